@@ -1,0 +1,53 @@
+"""Hilum: offline triage of respiratory infection, with the evidence for each finding."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hilum.errors import HilumError, Refusal, UsageError
+from hilum.progress import Progress
+
+if TYPE_CHECKING:
+    from hilum.api.evaluate import evaluate
+    from hilum.api.screen import iter_screen, screen
+    from hilum.api.train import train
+    from hilum.results import Call, Finding, Grade, Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "Call",
+    "Finding",
+    "Grade",
+    "HilumError",
+    "Progress",
+    "Refusal",
+    "Result",
+    "UsageError",
+    "evaluate",
+    "iter_screen",
+    "screen",
+    "train",
+]
+
+# These libraries report usage unless told not to before they are imported. NNCF reports through OpenVINO.
+os.environ.update(
+    OPENVINO_TELEMETRY_OPTOUT="1",
+    ORT_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+
+# Imported on first use, so that `import hilum` and `hilum --help` are instant.
+_LATE = {
+    "screen": "api.screen",
+    "iter_screen": "api.screen",
+    "train": "api.train",
+    "evaluate": "api.evaluate",
+    **dict.fromkeys(("Call", "Finding", "Grade", "Result"), "results"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATE:
+        raise AttributeError(f"module 'hilum' has no attribute {name!r}")
+    return getattr(import_module(f"hilum.{_LATE[name]}"), name)

@@ -1,0 +1,90 @@
+"""Read a single-image DICOM file."""
+
+import io
+import re
+import warnings
+import zlib
+
+import pydicom
+from pydicom import Dataset, uid
+
+from hilum.errors import Refusal
+from hilum.readers.dicom_pixels import displayed
+from hilum.readers.limits import MAX_FILE_BYTES, check_file_size, check_pixel_count
+from hilum.readers.radiograph import Radiograph
+
+_YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
+# Keyed by pydicom's (implicit VR, little endian), for files that were saved without their file meta.
+_NATIVE_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+_META_START = 132
+
+# pydicom's warnings quote header values, and patient data must stay out of logs.
+warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+
+def read_dicom(data: bytes) -> Radiograph:
+    dataset = parse(data)
+    modality = _word(dataset, "Modality")
+    if "PixelData" not in dataset:
+        if "Rows" in dataset or not dataset.get("SOPClassUID") or "Image Storage" in dataset.SOPClassUID.name:
+            raise EOFError("an image without its pixels")
+        raise Refusal(
+            "no_image",
+            "This DICOM file is a report, plan or index and holds no image.",
+            "Send the image itself.",
+        )
+    check_pixel_count(dataset.Columns, dataset.Rows)
+    if int(dataset.get("NumberOfFrames") or 1) > 1:
+        raise Refusal(
+            "multiple_frames",
+            "This DICOM file holds a stack or a loop of images, not a single film.",
+            "Send a single chest radiograph.",
+        )
+    return Radiograph(
+        image=displayed(dataset),
+        size_px=(dataset.Columns, dataset.Rows),
+        modality=modality,
+        body_part=_word(dataset, "BodyPartExamined"),
+        view=_word(dataset, "ViewPosition"),
+        age_years=_age_years(_word(dataset, "PatientAge")),
+    )
+
+
+def parse(data: bytes) -> Dataset:
+    """The dataset, with a transfer syntax even where the file states none."""
+    _check_inflated_size(data)
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        dataset.file_meta.TransferSyntaxUID = _NATIVE_SYNTAXES[dataset.original_encoding]
+    return dataset
+
+
+def _check_inflated_size(data: bytes) -> None:
+    """pydicom inflates a deflated dataset whole, so its size is measured first, a piece at a time."""
+    if uid.DeflatedExplicitVRLittleEndian.encode() not in data[:1024]:
+        return
+    meta_bytes = int.from_bytes(data[_META_START + 8 : _META_START + 12], "little")
+    inflater, pending, size_bytes = (
+        zlib.decompressobj(-zlib.MAX_WBITS),
+        data[_META_START + 12 + meta_bytes :],
+        0,
+    )
+    while pending and not inflater.eof:
+        size_bytes += len(inflater.decompress(pending, MAX_FILE_BYTES // 16))
+        check_file_size(size_bytes)
+        pending = inflater.unconsumed_tail
+
+
+def _word(dataset: Dataset, keyword: str) -> str:
+    return str(dataset.get(keyword) or "").strip().upper()
+
+
+def _age_years(age: str) -> float | None:
+    match = re.fullmatch(r"(\d{1,3})\s*([DWMY]?)", age)
+    if not match or (int(match[1]) == 0 and match[2] != "D"):  # anonymisers write 000Y
+        return None
+    return int(match[1]) * _YEARS_PER_UNIT[match[2]]

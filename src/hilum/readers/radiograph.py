@@ -1,0 +1,73 @@
+"""A single grey picture, as every picture reader returns it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+# Models and reports need no more than this, and decoders are much faster when they may stop here.
+KEPT_SIDE_PX = 384
+
+# DICOM's defined terms (PS3.3 C.7.3.1.1.1) for images that are certainly not plain films.
+_OTHER_TECHNIQUES = {
+    "CT": "a CT image",
+    "MR": "an MR image",
+    "US": "an ultrasound image",
+    "NM": "a nuclear medicine image",
+    "PT": "a PET image",
+    "MG": "a mammogram",
+    "XA": "an angiogram",
+    "IO": "a dental image",
+    "PX": "a dental image",
+    "ES": "an endoscopy image",
+    "SEG": "a segmentation",
+    "RTIMAGE": "a radiotherapy image",
+    "RTDOSE": "a radiotherapy dose map",
+}
+
+
+@dataclass(frozen=True)
+class Radiograph:
+    """A picture as a viewer shows it: upright, 8-bit grey, with dense tissue bright.
+
+    `image` may be a reduced copy; `size_px` is the width and height of the file's own upright picture.
+    The other fields are what a DICOM header says, in its own upper-case words.
+    """
+
+    image: Image.Image
+    size_px: tuple[int, int]
+    modality: str = ""
+    body_part: str = ""
+    view: str = ""
+    age_years: float | None = None
+
+    @property
+    def technique(self) -> str | None:
+        """What the header says this is, in words, if that is not a plain film."""
+        return _OTHER_TECHNIQUES.get(self.modality)
+
+
+def reduction_factor(size_px: tuple[int, int]) -> int:
+    """The largest whole factor that leaves the short side at least `KEPT_SIDE_PX`."""
+    return max(1, min(size_px) // KEPT_SIDE_PX)
+
+
+def reduce_deep(values: NDArray[Any]) -> NDArray[np.float32]:
+    """Average blocks of an image that has more than 8 bits."""
+    image = Image.fromarray(values.astype(np.float32))
+    return np.asarray(reduce(image))
+
+
+def reduce(image: Image.Image) -> Image.Image:
+    factor = reduction_factor(image.size)
+    return image.reduce(factor) if factor > 1 else image
+
+
+def to_8_bits(values: NDArray[Any]) -> Image.Image:
+    """Spread the values in use over 0-255. A few extreme ones, such as a burnt-in marker, are clipped."""
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    low, high = np.percentile(values[::2, ::2], (0.5, 99.5))
+    scaled = (values - low) * (255 / (high - low)) if high > low else np.zeros_like(values)
+    return Image.fromarray(np.clip(scaled + 0.5, 0, 255).astype(np.uint8))

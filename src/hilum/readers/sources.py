@@ -1,0 +1,153 @@
+"""Turn the paths that a user names into a stream of files: folders, zips and CD exports are walked."""
+
+import io
+import os
+import stat
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from hilum.errors import Refusal
+from hilum.readers.limits import MAX_ZIP_DEPTH, MAX_ZIP_ENTRIES, check_file_size
+
+# Indexes that operating systems and CD burners add beside the images.
+_INDEX_NAMES = frozenset({"dicomdir", "thumbs.db", "desktop.ini", "__macosx", ".ds_store"})
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+# Office documents are zips too, but each is one file to its user.
+_OFFICE_MARKERS = ("[Content_Types].xml", "mimetype")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, on disk or inside a zip. `load` returns its bytes, or raises `Refusal`."""
+
+    name: str
+    load: Callable[[], bytes]
+
+    @classmethod
+    def from_path(cls, path: Path) -> "Source":
+        return cls(str(path), partial(_load_file, path))
+
+
+def walk(paths: Iterable[Path], *, skip: Collection[Path] = ()) -> Iterator[Source]:
+    """Yield every file under `paths`, in the order of their names.
+
+    What cannot be opened is yielded too, and refuses when loaded. Inside folders, `skip` is left out.
+    """
+    skipped = {path.resolve() for path in skip}
+    for path in paths:
+        yield from _walk_path(path.parent if path.name.lower() == "dicomdir" else path, skipped, frozenset())
+
+
+def _walk_path(path: Path, skipped: set[Path], ancestors: frozenset[Path]) -> Iterator[Source]:
+    try:
+        if path.is_dir():
+            yield from _walk_folder(path, skipped, ancestors)
+        elif path.is_file() and _starts_like_zip(path):
+            yield from _walk_zip(Source.from_path(path), path, depth=1)
+        else:
+            yield Source.from_path(path)
+    except OSError as error:
+        yield _refusing(str(path), _unreadable(error))
+
+
+def _walk_folder(folder: Path, skipped: set[Path], ancestors: frozenset[Path]) -> Iterator[Source]:
+    real = folder.resolve()
+    if real in ancestors:  # a link back up the tree
+        return
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208 - names take less memory than paths
+        if not _is_clutter(name) and real / name not in skipped:
+            yield from _walk_path(folder / name, skipped, ancestors | {real})
+
+
+def _walk_zip(whole: Source, file: Path | io.BytesIO, depth: int) -> Iterator[Source]:
+    try:
+        archive = _open_zip(file, depth)
+    except Refusal as refusal:
+        yield _refusing(whole.name, refusal)
+        return
+    if any(marker in archive.NameToInfo for marker in _OFFICE_MARKERS):
+        yield whole
+        return
+    for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+        if entry.filename.endswith("/") or any(map(_is_clutter, PurePosixPath(entry.filename).parts)):
+            continue
+        member = Source(f"{whole.name}/{entry.filename}", partial(_load_member, archive, entry))
+        try:
+            nested = _unzip(archive, entry, len(_ZIP_MAGIC[0])) in _ZIP_MAGIC
+            yield from _walk_zip(member, io.BytesIO(member.load()), depth + 1) if nested else (member,)
+        except Refusal as refusal:
+            yield _refusing(member.name, refusal)
+
+
+def _open_zip(file: Path | io.BytesIO, depth: int) -> zipfile.ZipFile:
+    if depth > MAX_ZIP_DEPTH:
+        raise Refusal("too_large", f"Zips are nested more than {MAX_ZIP_DEPTH} deep.", "Unpack them first.")
+    try:
+        # Left open for the members' loaders; it closes when the last of them is dropped.
+        archive = zipfile.ZipFile(file)
+    except Exception as error:
+        raise _damaged_zip() from error
+    if len(archive.filelist) > MAX_ZIP_ENTRIES:
+        raise Refusal("too_large", f"The zip holds more than {MAX_ZIP_ENTRIES:,} files.", "Unpack it first.")
+    if not archive.filelist:
+        raise Refusal("empty_file", "The zip holds no files.", "Export it again.")
+    return archive
+
+
+def _load_file(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Refusal("unreadable", "This is not a regular file.", "Name a file, a folder or a zip.")
+        check_file_size(status.st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise _unreadable(error) from error
+
+
+def _load_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    check_file_size(entry.file_size)
+    return _unzip(archive, entry, entry.file_size)
+
+
+def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, size_bytes: int) -> bytes:
+    if entry.flag_bits & 1:
+        raise Refusal("encrypted", "The zip is protected by a password.", "Unpack it first.")
+    try:
+        with archive.open(entry) as member:
+            return member.read(size_bytes)
+    except Exception as error:
+        raise _damaged_zip() from error
+
+
+def _starts_like_zip(path: Path) -> bool:
+    with path.open("rb", buffering=0) as file:
+        return file.read(4) in _ZIP_MAGIC
+
+
+def _is_clutter(name: str) -> bool:
+    return name.lower() in _INDEX_NAMES or (name.startswith(".") and name != "..")
+
+
+def _refusing(name: str, refusal: Refusal) -> Source:
+    def load() -> bytes:
+        raise refusal
+
+    return Source(name, load)
+
+
+def _unreadable(error: OSError) -> Refusal:
+    if isinstance(error, FileNotFoundError):
+        return Refusal("not_found", "There is no such file.", "Check the path.")
+    return Refusal("unreadable", f"It cannot be read: {error.strerror}.", "Check its permissions and the disk.")
+
+
+def _damaged_zip() -> Refusal:
+    return Refusal(
+        "damaged_file",
+        "The zip is damaged, or packed in an unusual way.",
+        "Copy it again, or unpack it first.",
+    )

@@ -1,0 +1,53 @@
+"""Where Hilum keeps its own files, and how it writes a file whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from hilum.errors import UsageError
+
+
+def data_folder() -> Path:
+    """Holds what cannot be rebuilt, such as a site's validations."""
+    home = os.environ.get("HILUM_HOME")
+    return Path(home) if home else platformdirs.user_data_path("hilum", appauthor=False)
+
+
+def cache_folder() -> Path:
+    """Holds what is safe to delete, such as compiled models."""
+    home = os.environ.get("HILUM_HOME")
+    return Path(home, "cache") if home else platformdirs.user_cache_path("hilum", appauthor=False)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path` and the system's reason when writing to it fails."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            "cannot_write", f"Cannot write {path}: {error.strerror}.", "Choose another place or make room."
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary file that takes the place of `path` once the block has finished.
+
+    A `durable` file is on the disk before it takes that place.
+    """
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            if durable:
+                with partial.open("rb+") as written:
+                    os.fsync(written.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
