@@ -1,0 +1,1 @@
+"""Labelled cases as users list them, and their division by patient."""

@@ -1,0 +1,152 @@
+"""A manifest: labelled inputs, from a table or from a folder for each class."""
+
+import datetime
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from hilum.datasets import values
+from hilum.datasets.tables import Row, column_name, invalid_table, read_table
+from hilum.errors import UsageError
+from hilum.readers import Source, walk
+
+T = TypeVar("T")
+
+ONE_SITE = "this site"
+_REQUIRED = ("path", "label", "patient")
+_MASKS = {"lung_mask": "lung", "lesion_mask": "lesion"}
+_KNOWN = {*_REQUIRED, *_MASKS, "site", "source", "date", "view", "age", "sex", "split"}
+_ALIASES = {
+    **dict.fromkeys(("file", "filename", "file_name", "filepath", "file_path", "image_path"), "path"),
+    **dict.fromkeys(("patient_id", "patientid"), "patient"),
+    "class": "label",
+    "gender": "sex",
+    "age_years": "age",
+    "mask": "lung_mask",
+}
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """One labelled input. Unknown values are None or empty."""
+
+    file: Source
+    label: str
+    patient: str
+    site: str = ONE_SITE
+    source: str = ONE_SITE
+    date: datetime.date | None = None
+    view: str = ""
+    age_years: float | None = None
+    sex: str = ""
+    split: str = ""
+    masks: Mapping[str, Path] = field(default_factory=dict)
+    extra: Mapping[str, str] = field(default_factory=dict)
+    """The table's other columns."""
+
+
+def read_manifest(path: Path, *, patient_pattern: str | None = None, controls: Sequence[str] = ()) -> list[Case]:
+    """The cases of a CSV file, a spreadsheet, or a folder with a subfolder for each class."""
+    cases = _from_folders(path, patient_pattern) if path.is_dir() else _from_table(path)
+    if not cases:
+        raise invalid_table(path, "lists no inputs", "Add a row, or a class folder, for them.")
+    for column in map(column_name, controls):
+        if column not in cases[0].extra and column not in _KNOWN:
+            raise invalid_table(path, f"has no column '{column}' to use as a control", "Check the spelling.")
+    # `p7` and `P7` are one patient, who is known by the first spelling in alphabetical order.
+    spellings = {values.words(name): name for name in sorted({case.patient for case in cases}, reverse=True)}
+    return [replace(case, patient=spellings[values.words(case.patient)]) for case in cases]
+
+
+def _from_table(path: Path) -> list[Case]:
+    rows = read_table(path, "path", lambda name: _ALIASES.get(name, name))
+    for column in _REQUIRED:
+        if rows and column not in rows[0].cells:
+            raise invalid_table(path, f"has no '{column}' column", f"A manifest needs {', '.join(_REQUIRED)}.")
+    day_first = values.day_comes_first(row.cells.get("date", "") for row in rows)
+    return [_case(path, row, day_first) for row in rows]
+
+
+def _case(table: Path, row: Row, day_first: bool | None) -> Case:
+    # `none` is a usual name for the healthy class.
+    cells = {
+        name: text
+        for name, text in row.cells.items()
+        if not values.is_blank(text) or (name == "label" and text.casefold() == "none")
+    }
+    for column in _REQUIRED:
+        if column not in cells:
+            raise invalid_table(table, f"has no {column} in line {row.line}", "Fill it in, or remove the row.")
+
+    def parsed(column: str, parse: Callable[[str], T]) -> T | None:
+        try:
+            return parse(cells[column]) if column in cells else None
+        except ValueError as error:
+            problem = f"has a value for '{column}' in line {row.line} that cannot be used"
+            raise invalid_table(table, problem, f"Give {error}.") from None
+
+    def located(text: str) -> Path:
+        return table.parent / text.replace("\\", "/")
+
+    source = values.words(cells.get("source") or cells.get("site") or ONE_SITE)
+    return Case(
+        file=Source.from_path(located(cells["path"])),
+        label=values.label(cells["label"]),
+        patient=cells["patient"],
+        site=values.words(cells.get("site", source)),
+        source=source,
+        date=parsed("date", lambda text: values.calendar_date(text, day_first)),
+        view=values.words(cells.get("view", "")).upper(),
+        age_years=parsed("age", values.age_years),
+        sex=values.sex(cells.get("sex", "")),
+        split=parsed("split", _split) or "",
+        masks={name: located(cells[column]) for column, name in _MASKS.items() if column in cells},
+        extra={name: cells.get(name, "") for name in row.cells if name not in _KNOWN},
+    )
+
+
+def _split(text: str) -> str:
+    if values.words(text) not in _SPLITS:
+        raise ValueError("train, validation or test")
+    return _SPLITS[values.words(text)]
+
+
+def _from_folders(root: Path, pattern: str | None) -> list[Case]:
+    if pattern is None:
+        raise UsageError(
+            "no_patient_pattern",
+            f"{root} is a folder, and nothing says which of its files share a patient.",
+            r"Give a patient pattern such as 'person\d+', or '.+' if each file is another patient's.",
+        )
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise UsageError(
+            "invalid_patient_pattern",
+            f"The patient pattern is invalid: {error}.",
+            "Give a regular expression.",
+        ) from error
+    cases: list[Case] = []
+    for file in walk([root]):
+        parts = Path(file.name).relative_to(root).parts
+        split = _SPLITS.get(parts[0].casefold(), "") if len(parts) > 2 else ""
+        folder, *inner = parts[1:] if split else parts
+        if not inner:  # a licence or a read-me beside the class folders
+            continue
+        match = expression.search("/".join(inner))
+        patient = match and (match[1] if expression.groups else match[0])
+        if not patient:
+            raise UsageError(
+                "invalid_patient_pattern",
+                f"The patient pattern does not match file {len(cases) + 1}, in the folder '{folder}'.",
+                "Widen the pattern, or list the files in a table.",
+            )
+        cases.append(Case(file, values.label(folder), patient, split=split))
+    return cases

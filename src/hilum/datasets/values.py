@@ -1,0 +1,78 @@
+"""Labels, numbers, ages and dates as people type them. Each parser raises `ValueError` with what it expected."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from dateutil import parser
+
+_BLANKS = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+)
+_LABEL_ALIASES = {"covid-19": "covid", "covid19": "covid", "covid 19": "covid", "covid_19": "covid"}
+_SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
+_YEARS_PER_UNIT = {"": 1.0, "y": 1.0, "m": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25}
+_MAX_AGE_YEARS = 130
+_DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})([./ -])(\d{1,2})\2(\d{4}|\d{2})\b")
+
+
+def is_blank(text: str) -> bool:
+    return text.casefold() in _BLANKS
+
+
+def words(text: str) -> str:
+    """One spelling for text that differs only in case and spacing."""
+    return " ".join(text.casefold().split())
+
+
+def label(text: str) -> str:
+    return _LABEL_ALIASES.get(words(text), words(text))
+
+
+def sex(text: str) -> str:
+    return _SEXES.get(words(text), words(text))
+
+
+def number(text: str) -> float | None:
+    """The value of `1.5` or `1,5`; None for anything that is not a finite number."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def age_years(text: str) -> float:
+    # De-identified tables give the oldest patients as 90+ or >89.
+    match = re.fullmatch(r"[>≥]?\s*([\d.,]+)\+?\s*(?:([ymwd])[a-z/.]*)?", text.casefold())
+    amount = number(match[1]) if match else None
+    years = amount * _YEARS_PER_UNIT[match[2] or ""] if match and amount is not None else math.inf
+    if years > _MAX_AGE_YEARS:
+        raise ValueError("an age in years, such as 63 or 0.5")
+    return years
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """Whether a column's dates are day/month/year, judged by all of them. None if they do not tell."""
+    matches = [match for text in texts if (match := _DAY_OR_MONTH_FIRST.match(text))]
+    day_first = any(int(match[1]) > 12 for match in matches)
+    month_first = any(int(match[3]) > 12 for match in matches)
+    return None if day_first == month_first else day_first
+
+
+def calendar_date(text: str, day_first: bool | None) -> date:
+    match = _DAY_OR_MONTH_FIRST.match(text)
+    if match and day_first is None and int(match[1]) != int(match[3]):
+        raise ValueError("a date as year-month-day, because this column does not show whether day or month is first")
+    try:
+        # Two defaults show whether the year came from the text.
+        first, second = (
+            parser.parse(text, default=datetime(year, 1, 1), dayfirst=bool(match and day_first), ignoretz=True)
+            for year in (2000, 2004)
+        )
+    except (ValueError, OverflowError):
+        first, second = datetime.min, datetime.max
+    if first != second or re.fullmatch(r"\d{5}(\.\d+)?", text):
+        raise ValueError("a date, such as 2020-03-25")
+    return first.date()
