@@ -1,0 +1,111 @@
+"""Recipes: everything that decides how a model is trained, as data."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from hilum.bundles.bundle import first_problem
+from hilum.bundles.card import About, Record
+from hilum.errors import UsageError
+
+DEFAULT = "default"
+
+
+class Network(Record):
+    encoder: str = ""
+    """A timm model's name."""
+    pretrained: bool = True
+    stride: NonNegativeInt = 0
+    """Cut the encoder after its last layer of this stride; 0 keeps it whole."""
+    hidden: tuple[PositiveInt, ...] = ()
+    """The widths of the head's dense layers."""
+    pooling: Literal["features", "scores"] = "scores"
+    """Average the features before the head, or score each cell and take a soft maximum."""
+    dropout: float = Field(0.2, ge=0, lt=1)
+
+
+class Schedule(Record):
+    epochs: PositiveInt = 10
+    min_steps: PositiveInt = 1
+    """A small set is gone through more often in each epoch, so that the run has at least this many steps."""
+    batch_size: int = Field(24, ge=2)
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.05
+    patience: PositiveInt = 4
+    """In the second half of the run, stop after this many epochs that validate worse than the best."""
+
+
+class Recipe(Record):
+    name: str
+    description: str = ""
+    task: Literal["classification", "segmentation", "calibration"] = "classification"
+    adapts: bool = False
+    """Start from the modality's starter where no other bundle is given."""
+    network: Network = Network()
+    schedule: Schedule = Schedule()
+    frozen_stages: NonNegativeInt | Literal["all"] = 0
+    balance: bool = True
+    """Learn only what tells the sides apart within a source and view."""
+    source_weights: dict[str, PositiveFloat] = {}
+    lesion_weight: NonNegativeFloat = 0
+    """How much each cell of the map is held to the lesion masks."""
+    generated_share: float = Field(0, ge=0, lt=1)
+    """The share of each batch that a DCGAN draws."""
+    generator_steps: PositiveInt = 1500
+    int8: bool = False
+    seed: NonNegativeInt = 0
+    preparation: dict[str, Any] = {}
+    augmentation: dict[str, Any] = {}
+    card: About = About()
+
+
+def built_in(table: Path) -> dict[str, Recipe]:
+    return {name: load_recipe(name, table) for name in read_toml(table)}
+
+
+def load_recipe(name: str, table: Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """A built-in recipe of `table`, or a TOML file. Either may say which built-in one it `extends`."""
+    recipes = read_toml(table)
+    if name in recipes:
+        settings = {"name": name} | recipes[name]
+    elif Path(name).is_file():
+        settings = {"name": Path(name).stem, "extends": DEFAULT} | read_toml(Path(name))
+    else:
+        raise _unknown(name, recipes)
+    while (parent := settings.pop("extends", None)) is not None:
+        if not isinstance(parent, str) or parent not in recipes:
+            raise _unknown(parent, recipes)
+        settings = _merged(recipes[parent], settings)
+    try:
+        return Recipe.model_validate(_merged(settings, overrides or {}))
+    except ValidationError as error:
+        raise invalid_recipe(first_problem(error)) from error
+
+
+def invalid_recipe(problem: str) -> UsageError:
+    return UsageError("invalid_recipe", f"The recipe is invalid ({problem}).", "Correct that setting.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError("invalid_toml", f"{path} cannot be read as TOML: {error}.", "Correct it.") from error
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(base) | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }
+
+
+def _unknown(name: object, recipes: Mapping[str, Any]) -> UsageError:
+    return UsageError(
+        "unknown_recipe",
+        f"There is no recipe '{name}'.",
+        f"Name a TOML file, or one of: {', '.join(recipes)}.",
+    )

@@ -1,0 +1,43 @@
+"""Frontal chest X-rays.
+
+A small anatomy network sees the whole film: it outlines the lungs and says whether this is a frontal chest
+at all. The classifier sees only the lungs' box, so markers, borders and framing are out of its sight.
+"""
+
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from hilum.bundles.bundle import Bundle
+from hilum.bundles.runtime import Floats
+from hilum.readers import Content
+from hilum.xray.anatomy import ANATOMY_FILE, STARTER
+from hilum.xray.classifier import CLASSIFIER_FILE
+from hilum.xray.preparation import signature
+from hilum.xray.scorer import XrayScorer
+
+if TYPE_CHECKING:
+    from hilum.training.trainer import Job, Trainer
+
+
+class Xray:
+    kind = "xray"
+    starter = STARTER
+    classifier_file = CLASSIFIER_FILE
+    lent_files = (ANATOMY_FILE,)
+    references = MappingProxyType({"opacity_percent": ("severity_extent", "extent", "brixia")})
+    recipes = Path(__file__).with_name("recipes.toml")
+
+    def recognises(self, content: Content) -> bool:
+        return content.technique is None
+
+    def signature(self, content: Content) -> Floats:
+        return signature(content.image)
+
+    def scorer(self, bundle: Bundle, *, cached: bool = True) -> XrayScorer:
+        return XrayScorer(bundle, cached=cached)
+
+    def trainer(self, job: "Job") -> "Trainer":
+        from hilum.xray.training.trainer import trainer_for
+
+        return trainer_for(job)

@@ -1,0 +1,29 @@
+"""How much of each lung is opaque, for clinics with no CT."""
+
+import numpy as np
+from PIL import Image
+
+from hilum.bundles.runtime import Floats
+from hilum.xray.anatomy import Anatomy
+from hilum.xray.preparation import Box
+
+
+def opacity_extent(anatomy: Anatomy, box: Box, logits: Floats) -> dict[str, float]:
+    """The expected share of each lung's area that a radiologist would mark, from the map over `box`.
+
+    Sides are the patient's, for a film shown in the usual way: the right lung on the picture's left.
+    """
+    size_px = logits.shape[::-1]
+    right, left = (
+        np.asarray(Image.fromarray(lung).resize(size_px, Image.Resampling.BOX, box.pixels(lung.shape[::-1])))
+        for lung in anatomy.lungs
+    )
+    opaque = (1 + np.tanh(logits / 2)) / 2
+    return {
+        name: round(100 * float((opaque * lung).sum() / max(lung.sum(), 1e-6)), 1)
+        for name, lung in (
+            ("opacity_percent", right + left),
+            ("left_opacity_percent", left),
+            ("right_opacity_percent", right),
+        )
+    }

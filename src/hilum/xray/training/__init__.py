@@ -1,0 +1,1 @@
+"""Training the anatomy network and the classifier. Needs the `train` extra."""
