@@ -1,0 +1,78 @@
+"""Score files, folders and zips."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from hilum.api import StrPath
+from hilum.api.models import open_model
+from hilum.errors import UsageError
+from hilum.modalities import MODALITIES, modality_of
+from hilum.readers import walk
+from hilum.results import Result
+from hilum.screening.masks import MaskFolder
+from hilum.screening.screener import Screener
+
+
+def screen(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    models: StrPath | Sequence[StrPath] = (),
+    kind: str | None = None,
+    masks: StrPath | None = None,
+    report: StrPath | None = None,
+) -> list[Result]:
+    """Score each input under `paths`, in order. An input that cannot be scored gives a refused result.
+
+    >>> (result,) = hilum.screen("film.dcm")
+    >>> result.findings["pneumonia"].call
+
+    The results carry no `explanation`, which would hold every picture in memory; `iter_screen` gives it.
+    """
+    results = iter_screen(paths, models=models, kind=kind, masks=masks, report=report)
+    return [replace(result, explanation=None) for result in results]
+
+
+def iter_screen(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    models: StrPath | Sequence[StrPath] = (),
+    kind: str | None = None,
+    masks: StrPath | None = None,
+    report: StrPath | None = None,
+) -> Iterator[Result]:
+    """As `screen`, one result at a time and in constant memory. The report appears after the last one."""
+    screener = _screener([models] if isinstance(models, str | PathLike) else models, kind)
+    inputs = list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
+    outputs = [Path(each) for each in (masks, report) if each is not None]
+    if masks is not None and any(Path(masks).resolve() == each.resolve() for each in inputs):
+        raise UsageError(
+            "masks_among_inputs", "The masks' folder is also an input.", "Give the masks their own folder."
+        )
+    folder = None if masks is None else MaskFolder(Path(masks))
+    page = None
+    if report is not None:
+        from hilum.reports.screening import ScreeningReport
+
+        page = ScreeningReport(Path(report))
+
+    def results() -> Iterator[Result]:
+        with page or nullcontext():
+            for screened in screener.screen(walk(inputs, skip=outputs)):
+                result = folder.add(screened.result) if folder else screened.result
+                if page:
+                    page.add(result)
+                yield result
+
+    return results()
+
+
+def _screener(names: Sequence[StrPath], kind: str | None) -> Screener:
+    given = [open_model(name) for name in names]
+    models = {model.modality.kind: model for model in given}
+    if len(models) < len(given):
+        raise UsageError("two_models", "Two of the models are for the same kind of input.", "Name one for each kind.")
+    wanted = list(MODALITIES.values()) if kind is None else [modality_of(kind)]
+    return Screener([models.get(each.kind) or open_model(each.starter) for each in wanted], forced=kind is not None)

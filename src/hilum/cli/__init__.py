@@ -1,0 +1,44 @@
+"""The `hilum` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import hilum
+from hilum.cli import evaluate, models, samples, screen, train
+from hilum.cli.terminal import printable
+from hilum.errors import HilumError
+from hilum.results import NOTICE
+
+WRONG_USAGE = 2
+
+# A traceback's local variables could hold patient data.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(screen.screen)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(samples.samples)
+app.add_typer(models.app, name="models")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hilum {hilum.__version__}")
+        raise typer.Exit
+
+
+@app.callback(help=f"Offline triage of respiratory infection. {NOTICE}")
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None: ...
+
+
+def main() -> None:
+    try:
+        app(prog_name="hilum")
+    except HilumError as error:
+        print(f"hilum: {printable(str(error))}", file=sys.stderr)
+        sys.exit(WRONG_USAGE)

@@ -1,0 +1,18 @@
+"""The arguments that `train` and `evaluate` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Manifest = Annotated[Path, typer.Argument(help="A CSV or xlsx table, or a folder with a subfolder for each class.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Controls = Annotated[
+    list[str] | None,
+    typer.Option("--control", metavar="COLUMN", help="Another column that should not matter."),
+]
+Prevalence = Annotated[float | None, typer.Option(metavar="SHARE", help="The prevalence for the predictive values.")]
+PatientPattern = Annotated[
+    str | None,
+    typer.Option(metavar="REGEX", help="For a folder: the part of a file's path that names its patient."),
+]

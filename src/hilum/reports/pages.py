@@ -1,0 +1,45 @@
+"""The template environment. Every value is escaped, and a page loads nothing from outside itself."""
+
+import base64
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+import hilum
+from hilum.results import NOTICE, Picture
+
+
+def template(name: str) -> Template:
+    return _environment().get_template(name)
+
+
+def encoded(text: str) -> bytes:
+    # A file's name need not be valid text.
+    return text.encode(errors="backslashreplace")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("hilum.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(notice=NOTICE, version=hilum.__version__)
+    environment.filters.update(data_url=_data_url, number=_number, percent=_percent)
+    return environment
+
+
+def _data_url(picture: Picture) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(picture.jpeg).decode()
+
+
+def _number(value: object) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _percent(share: float) -> str:
+    """A model is never certain, so it is not rounded to 0% or 100%."""
+    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
