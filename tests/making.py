@@ -37,7 +37,9 @@ def manifest(path, rows, columns=("path", "label", "patient", "source", "view", 
 
 
 def one_per_patient(rows, source, label, count):
-    return list({row["patient"]: row for row in rows if (row["source"], row["label"]) == (source, label)}.values())[:count]
+    return list({row["patient"]: row for row in rows if (row["source"], row["label"]) == (source, label)}.values())[
+        :count
+    ]
 
 
 def run(*arguments, before="", **options):

@@ -70,6 +70,12 @@ class Modality(Protocol):
     def signature(self, content: Content) -> Floats:
         """A unit vector that copies of one input share, whatever their size and compression."""
 
+    def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
+        """Raise `UsageError` for a manifest's mask that cannot be used with `content`."""
+
+    def is_own_mask(self, path: Path) -> bool:
+        """Whether the file at `path` is a mask that screening wrote."""
+
     def scorer(self, bundle: Bundle, *, cached: bool = True) -> Scorer: ...
 
     def trainer(self, job: "Job") -> "Trainer":

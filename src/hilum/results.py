@@ -86,9 +86,6 @@ class Explanation(Protocol):
     def write_mask(self, path: Path) -> None:
         """Write the label map on the input's own grid: 0 background, 1 lung, 2 lesion."""
 
-    def is_mask(self, path: Path) -> bool:
-        """Whether the file at `path` is an earlier output of `write_mask`."""
-
     def compare(self, masks: Mapping[str, Path]) -> dict[str, float]:
         """By measure, how well this agrees with the `lung` and `lesion` masks that people drew."""
 

@@ -35,6 +35,8 @@ def test_values_are_typed(tmp_path):
         CLEAN.replace("2020-03-25", "25/03/2020").replace("2020-04-01", "01/04/2020"),
         CLEAN.replace("2020-03-25", "3/25/2020").replace("2020-04-01", "4/1/2020"),
         CLEAN.replace("2020-03-25", "25 Mar 2020").replace("2020-04-01", "20200401"),
+        CLEAN.replace("normal", "\uff2eormal.").replace("63.5", "6.35E+01"),
+        CLEAN.replace("covid", "COVID-19 pneumonia").replace("date", "Study Date"),
         CLEAN.replace("a/", "a\\"),
     ],
 )
@@ -71,6 +73,11 @@ def test_errors_name_the_cause(tmp_path, text, message):
         cases(tmp_path, text)
 
 
+def test_an_alias_gives_way_to_the_column_itself(tmp_path):
+    (case,) = cases(tmp_path, "filename,path,label,patient,hospital\n1.png,a/1.png,0.0,7,North\n")
+    assert (case.file, case.label, case.site) == (str(tmp_path / "a/1.png"), "0", "north")
+
+
 def test_a_patient_typed_in_another_case_is_the_same(tmp_path):
     assert len({case.patient for case in cases(tmp_path, CLEAN.replace(",12,", ",p2,"))}) == 1
 
@@ -90,12 +97,29 @@ def test_a_folder_for_each_class(tmp_path):
 
 def test_findings_come_from_the_class_names():
     assert findings_of({"normal", "covid", "pneumonia"}) == {"pneumonia": ("pneumonia", "covid"), "covid": ("covid",)}
-    assert findings_of({"healthy", "tb"}) == {"tb": ("tb",)}
+    assert findings_of({"normal", "atelectasis", "pneumonia", "viral_pneumonia"}) == {
+        "pneumonia": ("pneumonia", "viral_pneumonia"),
+        "atelectasis": ("atelectasis",),
+        "viral_pneumonia": ("viral_pneumonia",),
+    }
+
+
+@pytest.mark.parametrize("healthy", ["healthy", "no_finding", "no tb", "non-tb", "tb negative", "neg", "0"])
+def test_a_name_for_healthy_is_no_finding(healthy):
+    assert findings_of({healthy, "tb"}) == {"tb": ("tb",)}
 
 
 @pytest.mark.parametrize(
     ("label", "side"),
-    [("covid", True), ("viral pneumonia", True), ("healthy", False), ("non-covid", None), ("other", None)],
+    [
+        ("covid", True),
+        ("viral pneumonia", True),
+        ("healthy", False),
+        ("non-covid", None),
+        ("no pneumonia", False),
+        ("non-covid pneumonia", True),
+        ("other", None),
+    ],
 )
 def test_a_sites_labels_are_matched_to_a_bundles_finding(label, side):
     assert side_of(label, "pneumonia", ("pneumonia", "covid"), ("covid", "normal", "pneumonia")) is side

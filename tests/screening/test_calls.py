@@ -45,3 +45,4 @@ def test_covid_is_never_likelier_than_pneumonia(wide, narrow):
     cards = {"pneumonia": card(classes=("pneumonia", "covid")), "covid": card(classes=("covid",))}
     findings = judge([wide, narrow], [0, 0], cards, {})
     assert 0 <= findings["covid"].probability <= findings["pneumonia"].probability <= 1
+    assert findings["covid"].call != "positive" or findings["pneumonia"].call == "positive"

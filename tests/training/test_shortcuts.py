@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 import hilum
 
 COUNT = 240
+SPLITS = ["test"] * 3 + ["validation"] + ["train"] * 4
 # The whole film is in view, as it is for the papers' networks, so that a corner can be learnt.
 RECIPE = """
 frozen_stages = 0
@@ -33,7 +34,7 @@ def train(films, tmp_path):
             image = Image.open(row["path"])
             (plant(image, number % 2, random) if plant else image).save(tmp_path / f"{number}.png", compress_level=1)
             own = {"path": f"{number}.png", "label": ("normal", "ill")[number % 2], "patient": row["patient"]}
-            rows.append(own | {"site": "one", "split": "test" if number % 8 < 3 else "train"} | columns(number))
+            rows.append(own | {"site": "one", "split": SPLITS[number // 2 % 8]} | columns(number))
         path = manifest(tmp_path / "m.csv", rows + extra(rows), list(rows[0]))
         return hilum.train("xray", path, tmp_path / "out", recipe=tmp_path / "recipe.toml", **options)
 
@@ -90,7 +91,7 @@ def test_duplicated_patients_never_reach_the_test(train, tmp_path):
         ]
 
     evaluation = train(extra=copies).evaluation
-    assert evaluation.data.patients_in_two_splits == 150
+    assert evaluation.data.patients_in_two_splits == 120
     assert not any("copy-" in each.input for each in evaluation.predictions)
     assert evaluation.findings["ill"].grade == "unproven"
 
@@ -104,7 +105,10 @@ def test_a_true_signal_is_internal_and_makes_calls(train, tmp_path):
 
 
 def test_a_true_signal_at_two_sites_is_external(train):
-    training = train(lesion, columns=lambda number: {"site": "AB"[number // 2 % 2], "split": ""}, cross_validate=True)
+    def columns(number):
+        return {"site": "AB"[number // 2 % 2], "split": "validation" if number // 4 % 5 == 0 else ""}
+
+    training = train(lesion, columns=columns, cross_validate=True)
     audits = training.bundle.card.findings["ill"].audits
     assert training.bundle.card.findings["ill"].grade == "external"
     assert [each.method for each in audits[:2]] == ["sites left out of training", "5-fold cross-validation"]

@@ -56,9 +56,32 @@ def test_recalibration_needs_no_torch_and_training_says_that_it_does(films, tmp_
     new, old = open_bundle(tmp_path / "a").card, open_bundle("xray-starter").card
     assert new.files["classifier.onnx"] == old.files["classifier.onnx"]
     assert new.findings["pneumonia"].thresholds != old.findings["pneumonia"].thresholds
+    assert (new.population, new.limits) == (old.population, old.limits)
 
     done = run("train", "xray", path, "--out", tmp_path / "b", before=WITHOUT_TORCH)
     assert (done.returncode, "`train` extra" in done.stderr) == (2, True)
+
+
+def test_thresholds_from_a_handful_of_patients_earn_no_calls(films, tmp_path):
+    rows = [row for row in films if fold_of(row["patient"]) == 0]
+    splits = ["train"] * 2 + ["validation"] * 2 + ["test"] * 60
+    rows = [
+        row | {"split": split}
+        for label in ("normal", "pneumonia")
+        for row, split in zip(one_per_patient(rows, "kermany", label, 64), splits, strict=False)
+    ]
+    path = manifest(tmp_path / "m.csv", rows, ("path", "label", "patient", "split"))
+    finding = hilum.train("xray", path, tmp_path / "out", recipe="recalibrate").bundle.card.findings["pneumonia"]
+    assert finding.audits[0].auc.value > 0.9
+    assert (finding.grade, finding.thresholds) == ("unproven", None)
+
+
+def test_a_users_file_in_the_reports_place_stops_the_run_at_once(small, tmp_path):
+    (tmp_path / "out-report").mkdir()
+    (tmp_path / "out-report/predictions.csv").write_text("mine")
+    with pytest.raises(UsageError, match="exists"):
+        hilum.train("xray", small, tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out-report"]
 
 
 def test_adapting_tests_only_on_patients_whom_the_base_never_saw(films, tmp_path):

@@ -21,7 +21,7 @@ def noise(request):
     return lambda *shape: random.normal(size=(COUNT, *shape))
 
 
-def audited(scores, truth=TRUTH, pixels=None, columns=(), **fields):
+def audited(scores, truth=TRUTH, pixels=None, columns=(), earns=Grade.INTERNAL, **fields):
     fields = {"patient": [str(each) for each in range(len(truth))]} | fields
     rows = [
         Scored(
@@ -32,7 +32,7 @@ def audited(scores, truth=TRUTH, pixels=None, columns=(), **fields):
         )
         for index, score in enumerate(scores)
     ]
-    return audit(Sample("ill", rows, truth), method="a test", earns=Grade.INTERNAL, columns=columns)
+    return audit(Sample("ill", rows, truth), method="a test", earns=earns, columns=columns)
 
 
 def test_a_true_signal_passes(noise):
@@ -97,3 +97,9 @@ def test_many_films_of_few_patients_are_too_few(noise):
 
 def test_one_side_alone_is_unproven(noise):
     assert audited(noise(), truth=np.ones(COUNT, bool)).grade == "unproven"
+
+
+def test_one_good_site_cannot_carry_another_to_external(noise):
+    site = np.arange(COUNT) < COUNT / 2
+    verdict = audited(4 * TRUTH * site + noise(), site=np.where(site, "A", "B"), earns=Grade.EXTERNAL)
+    assert (verdict.grade, "'B'" in verdict.reason) == ("internal", True)

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from hilum.api import StrPath
 from hilum.api.models import check_prevalence, open_model
-from hilum.datasets.manifest import read_manifest
-from hilum.datasets.tables import column_name
+from hilum.datasets.manifest import control_columns, read_manifest
 from hilum.progress import SILENT, Progress
 from hilum.reports.destinations import check_page
 from hilum.reports.evaluation import write_page
@@ -40,9 +39,9 @@ def evaluate(
     if predictions is not None:
         check_table(Path(predictions))
     model = open_model(bundle)
-    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern, controls=controls)
+    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
+    columns = control_columns(cases, controls)
     dataset = inspect(cases, model.modality, progress)
-    columns = list(map(column_name, controls))
     evaluation = evaluate_model(
         model, dataset, columns=columns, prevalence=prevalence, record=record, progress=progress
     )

@@ -46,21 +46,24 @@ def iter_screen(
     """As `screen`, one result at a time and in constant memory. The report appears after the last one."""
     screener = _screener([models] if isinstance(models, str | PathLike) else models, kind)
     inputs = list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
-    outputs = [Path(each) for each in (masks, report) if each is not None]
+    page_path = None if report is None else Path(report).resolve()
     if masks is not None and any(Path(masks).resolve() == each.resolve() for each in inputs):
         raise UsageError(
             "masks_among_inputs", "The masks' folder is also an input.", "Give the masks their own folder."
         )
-    folder = None if masks is None else MaskFolder(Path(masks))
+    folder = None if masks is None else MaskFolder(Path(masks), MODALITIES.values())
     page = None
     if report is not None:
         from hilum.reports.screening import ScreeningReport
 
         page = ScreeningReport(Path(report))
 
+    def is_output(path: Path) -> bool:
+        return path == page_path or (folder is not None and folder.holds(path))
+
     def results() -> Iterator[Result]:
         with page or nullcontext():
-            for screened in screener.screen(walk(inputs, skip=outputs)):
+            for screened in screener.screen(walk(inputs, skip=is_output)):
                 result = folder.add(screened.result) if folder else screened.result
                 if page:
                     page.add(result)

@@ -1,6 +1,6 @@
 """Train, calibrate and audit a bundle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,13 @@ from typing import Any
 from hilum.api import StrPath
 from hilum.api.models import check_prevalence, open_model
 from hilum.bundles.bundle import Bundle, check_destination
-from hilum.datasets.findings import findings_of
-from hilum.datasets.manifest import Case, read_manifest
-from hilum.datasets.tables import column_name
+from hilum.datasets.findings import describe_sides, findings_of, side_of
+from hilum.datasets.manifest import control_columns, read_manifest
 from hilum.errors import UsageError
 from hilum.modalities import modality_of
 from hilum.modality import Modality
 from hilum.progress import SILENT, Progress
-from hilum.reports.evaluation import write_folder
+from hilum.reports.evaluation import check_folder, write_folder
 from hilum.training.pipeline import Checks, Run
 from hilum.training.recipes import DEFAULT, Recipe, load_recipe
 from hilum.training.trainer import Job
@@ -62,14 +61,14 @@ def train(
         kept = {name: adapted.card.recipe[name] for name in ("network", "preparation")}
         chosen = load_recipe(str(recipe), modality.recipes, {**(settings or {}), **kept})
 
-    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern, controls=controls)
+    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
+    checks = Checks(cross_validate, control_columns(cases, controls), prevalence)
     dataset = inspect(cases, modality, progress)
-    findings = _findings(chosen, dataset.cases, adapted)
+    findings = _findings(chosen, {case.label for case in dataset.cases}, adapted, progress)
     job = Job(dataset.cases, findings, chosen, adapted, None if weights is None else Path(weights), progress)
-    checks = Checks(cross_validate, list(map(column_name, controls)), prevalence)
-    bundle, evaluation = Run(modality, job, dataset, out, checks).finish()
     report = out.resolve().with_name(f"{out.resolve().name}-report")
-    write_folder(evaluation, report)
+    check_folder(report)
+    bundle, evaluation = Run(modality, job, dataset, out, checks).finish(lambda each: write_folder(each, report))
     return Training(bundle, evaluation, report)
 
 
@@ -82,9 +81,21 @@ def _base(modality: Modality, name: StrPath | None, recipe: Recipe) -> Bundle | 
     return model.bundle
 
 
-def _findings(recipe: Recipe, cases: Sequence[Case], base: Bundle | None) -> dict[str, tuple[str, ...]]:
+def _findings(
+    recipe: Recipe, labels: Collection[str], base: Bundle | None, progress: Progress
+) -> dict[str, tuple[str, ...]]:
     if recipe.task == "segmentation":
         return {}
     if recipe.task == "calibration" and base:
-        return {name: card.classes for name, card in base.card.findings.items()}
-    return findings_of({case.label for case in cases})
+        findings, classes = {name: card.classes for name, card in base.card.findings.items()}, base.card.classes
+    else:
+        findings, classes = findings_of(labels), tuple(labels)
+    if not any({True, False} <= {side_of(each, *finding, classes) for each in labels} for finding in findings.items()):
+        raise UsageError(
+            "wrong_classes",
+            "The labels do not give both sides of any of the bundle's findings.",
+            f"Use its classes: {', '.join(classes)}.",
+        )
+    for line in describe_sides(findings, classes, labels):
+        progress.say(line)
+    return findings

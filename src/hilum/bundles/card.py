@@ -70,6 +70,9 @@ class Audit(Record):
     control_aucs: dict[str, float] = {}
     controls_not_possible: tuple[str, ...] = ()
 
+    def regraded(self, grade: Grade, reason: str) -> Self:
+        return self.model_copy(update={"grade": grade, "reason": reason})
+
 
 class FindingCard(Record):
     """A set of classes against the rest, and what may be said about it."""
@@ -82,11 +85,8 @@ class FindingCard(Record):
     audits: tuple[Audit, ...] = ()
 
     def graded(self, audits: Sequence[Audit]) -> Self:
-        """With the grade of the first of `audits`. A finding without thresholds can make no call."""
-        grade, reason = audits[0].grade, audits[0].reason
-        if grade.calls and self.thresholds is None:
-            grade, reason = Grade.UNPROVEN, "There were too few validation patients to set its thresholds."
-        return self.model_copy(update={"grade": grade, "reason": reason, "audits": tuple(audits)})
+        """With the grade of the first of `audits`."""
+        return self.model_copy(update={"grade": audits[0].grade, "reason": audits[0].reason, "audits": tuple(audits)})
 
 
 class Population(Record):

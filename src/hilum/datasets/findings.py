@@ -1,36 +1,33 @@
 """Which findings a set of class names gives."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 
 from hilum.errors import UsageError
 
-_NOT_COVID = {"non_covid", "non-covid", "non covid", "noncovid"}
-# Names for the class that is no finding.
-NEGATIVE_CLASSES = frozenset(
-    {"normal", "healthy", "negative", "control", "clear", "none", "no", "false", "0"}
-    | {"no finding", "no findings", "no_finding", "no_findings", *_NOT_COVID}
-)
-# A finding also covers these classes.
-_COVERS = {"pneumonia": ("covid", "viral pneumonia", "bacterial pneumonia")}
 MAX_CLASSES = 32
+# Names for the class that is no finding.
+_HEALTHY = {"normal", "healthy", "negative", "neg", "control", "clear", "none", "no", "false", "0"}
+_HEALTHY |= {"no finding", "no findings"}
+_DENIAL = re.compile(r"(?:no|non|not|without) (.+)|non(covid)|(.+) negative")
+_COVID = re.compile(r"(covid ?(19)?|sars cov 2)( pneumonia| positive)?")
+_OTHER_PNEUMONIA = re.compile(r"(.+ )?pneumonia")
 
 
 def findings_of(classes: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """Each finding's classes, the widest finding first."""
+    """Each finding's classes. `pneumonia` comes first, and a finding before those that it includes."""
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise UsageError(
             "wrong_classes",
             f"A classifier needs 2 to {MAX_CLASSES} classes, and the usable cases have {len(classes)}.",
             "Check the labels.",
         )
-    findings = {
-        name: tuple(each for each in (name, *_COVERS.get(name, ())) if each in classes)
-        for name in sorted(set(classes) - NEGATIVE_CLASSES)
-    }
+    names = sorted(name for name in classes if _plain(name) not in _HEALTHY and not _denied(name))
+    findings = {name: (name, *(each for each in names if each != name and _includes(name, each))) for name in names}
     findings = {name: covered for name, covered in findings.items() if len(covered) < len(classes)}
     if not findings:
         raise UsageError("wrong_classes", "Every label means that nothing was found.", "Check the labels.")
-    return dict(sorted(findings.items(), key=lambda item: -len(item[1])))
+    return dict(sorted(findings.items(), key=lambda item: item[0] != "pneumonia"))
 
 
 def wider_finding(name: str, findings: Mapping[str, tuple[str, ...]]) -> str | None:
@@ -40,10 +37,44 @@ def wider_finding(name: str, findings: Mapping[str, tuple[str, ...]]) -> str | N
 
 def side_of(label: str, name: str, positive: Collection[str], classes: Collection[str]) -> bool | None:
     """Whether a case has a bundle's finding. None if its label does not tell."""
-    if label in positive or label in _COVERS.get(name, ()):
-        return True
     if label in classes:
-        return False
-    if label in _NOT_COVID:
-        return False if name == "covid" else None
-    return False if label in NEGATIVE_CLASSES or any(label in _COVERS.get(each, ()) for each in classes) else None
+        return label in positive
+    if denied := _denied(label):
+        return False if _includes(denied, name) else None
+    if _includes(name, label):
+        return True
+    return False if _plain(label) in _HEALTHY or any(_includes(each, label) for each in classes) else None
+
+
+def describe_sides(
+    findings: Mapping[str, tuple[str, ...]], classes: Collection[str], labels: Collection[str]
+) -> Iterator[str]:
+    """How `labels` are understood, so that a user sees a misread one before any work is done."""
+    for name, positive in findings.items():
+        yes, no, unknown = (
+            ", ".join(label for label in sorted(labels) if side_of(label, name, positive, classes) is side)
+            for side in (True, False, None)
+        )
+        ignored = f" Unknown to the model, and in no metric: {unknown}." if unknown else ""
+        yield f"Finding {name}: {yes or 'no label'} against {no or 'no label'}.{ignored}"
+
+
+def class_name(label: str) -> str:
+    """One name for the spellings of COVID-19. Other labels keep their own."""
+    return "covid" if _COVID.fullmatch(_plain(label)) else label
+
+
+def _includes(wide: str, narrow: str) -> bool:
+    wide, narrow = _plain(wide), _plain(narrow)
+    return wide == narrow or (wide == "pneumonia" and (narrow == "covid" or bool(_OTHER_PNEUMONIA.fullmatch(narrow))))
+
+
+def _denied(label: str) -> str | None:
+    """What a label such as `no pneumonia` rules out. `non-covid pneumonia` is a pneumonia, and no denial."""
+    match = _DENIAL.fullmatch(_plain(label))
+    subject = next(filter(None, match.groups())) if match and _plain(label) not in _HEALTHY else None
+    return None if subject is None or subject.endswith(" pneumonia") else class_name(subject)
+
+
+def _plain(label: str) -> str:
+    return " ".join(re.split(r"[\s_-]+", label))

@@ -17,13 +17,17 @@ T = TypeVar("T")
 ONE_SITE = "this site"
 _REQUIRED = ("path", "label", "patient")
 _MASKS = {"lung_mask": "lung", "lesion_mask": "lesion"}
-_KNOWN = {*_REQUIRED, *_MASKS, "site", "source", "date", "view", "age", "sex", "split"}
+_CONTROLS = ("site", "source", "date", "view", "age", "sex")
+_KNOWN = {*_REQUIRED, *_MASKS, *_CONTROLS, "split"}
 _ALIASES = {
     **dict.fromkeys(("file", "filename", "file_name", "filepath", "file_path", "image_path"), "path"),
     **dict.fromkeys(("patient_id", "patientid"), "patient"),
     "class": "label",
-    "gender": "sex",
-    "age_years": "age",
+    **dict.fromkeys(("hospital", "centre", "center", "institution"), "site"),
+    **dict.fromkeys(("study_date", "studydate"), "date"),
+    **dict.fromkeys(("view_position", "viewposition", "projection"), "view"),
+    **dict.fromkeys(("gender", "patient_sex", "patientsex", "patient_gender"), "sex"),
+    **dict.fromkeys(("age_years", "patient_age", "patientage"), "age"),
     "mask": "lung_mask",
 }
 _SPLITS = {
@@ -52,21 +56,30 @@ class Case:
     """The table's other columns."""
 
 
-def read_manifest(path: Path, *, patient_pattern: str | None = None, controls: Sequence[str] = ()) -> list[Case]:
+def read_manifest(path: Path, *, patient_pattern: str | None = None) -> list[Case]:
     """The cases of a CSV file, a spreadsheet, or a folder with a subfolder for each class."""
     cases = _from_folders(path, patient_pattern) if path.is_dir() else _from_table(path)
     if not cases:
         raise invalid_table(path, "lists no inputs", "Add a row, or a class folder, for them.")
-    for column in map(column_name, controls):
-        if column not in cases[0].extra and column not in _KNOWN:
-            raise invalid_table(path, f"has no column '{column}' to use as a control", "Check the spelling.")
     # `p7` and `P7` are one patient, who is known by the first spelling in alphabetical order.
     spellings = {values.words(name): name for name in sorted({case.patient for case in cases}, reverse=True)}
     return [replace(case, patient=spellings[values.words(case.patient)]) for case in cases]
 
 
+def control_columns(cases: Sequence[Case], headings: Sequence[str]) -> list[str]:
+    """The user's controls among the manifest's other columns. The standard controls need no naming."""
+    columns = [name if name in cases[0].extra else _ALIASES.get(name, name) for name in map(column_name, headings)]
+    for column in columns:
+        if column not in cases[0].extra and column not in _CONTROLS:
+            choices = ", ".join((*_CONTROLS, *cases[0].extra))
+            raise UsageError(
+                "unknown_control", f"There is no column '{column}' to use as a control.", f"Use: {choices}."
+            )
+    return columns
+
+
 def _from_table(path: Path) -> list[Case]:
-    rows = read_table(path, "path", lambda name: _ALIASES.get(name, name))
+    rows = read_table(path, "path", _ALIASES)
     for column in _REQUIRED:
         if rows and column not in rows[0].cells:
             raise invalid_table(path, f"has no '{column}' column", f"A manifest needs {', '.join(_REQUIRED)}.")

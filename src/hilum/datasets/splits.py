@@ -31,8 +31,15 @@ def control_fold(patient: str) -> int:
 
 
 def held_out(cases: Sequence[Case]) -> Split:
-    """The manifest's own split where it states one; otherwise fold 0 is the test."""
-    return _split(FINAL, cases, lambda case: case.split == "test" if case.split else fold_of(case.patient) == 0)
+    """The manifest's own test where it states one; otherwise fold 0."""
+    stated = any(case.split == "test" for case in cases)
+
+    def is_test(case: Case) -> bool:
+        if case.split and (stated or case.split == "validation"):
+            return case.split == "test"
+        return fold_of(case.patient) == 0
+
+    return _split(FINAL, cases, is_test)
 
 
 def other_folds(cases: Sequence[Case]) -> list[Split]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -31,14 +31,16 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
-def read_table(path: Path, key: str, rename: Callable[[str], str]) -> list[Row]:
-    """The rows under the first row that has a column called `key`, once its headings are renamed."""
+def read_table(path: Path, key: str, aliases: Mapping[str, str]) -> list[Row]:
+    """The rows under the first row that has a column called `key`, by that name or by an alias."""
     for lines in _readings(path, _load(path)):
         try:
             for _, cells in islice(lines, MAX_TITLE_ROWS):
-                names = [rename(column_name(cell)) for cell in cells]
+                headings = list(map(column_name, cells))
+                # An alias stands in only for a column that is missing.
+                names = [each if aliases.get(each, each) in headings else aliases[each] for each in headings]
                 if key in names and len(list(filter(None, names))) > 1:
-                    return list(_rows(path, names, lines, rename))
+                    return list(_rows(path, headings, names, lines))
         except csv.Error as error:
             raise invalid_table(path, f"is not valid CSV ({error})", "Look for a stray quotation mark.") from error
     raise invalid_table(path, f"has no header row with a '{key}' column among others", "Add one above the rows.")
@@ -90,9 +92,7 @@ def _cell_text(cell: object) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _rows(
-    path: Path, names: list[str], lines: Iterable[tuple[int, list[str]]], rename: Callable[[str], str]
-) -> Iterator[Row]:
+def _rows(path: Path, headings: list[str], names: list[str], lines: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
     if repeated := next((name for name in names if name and names.count(name) > 1), None):
         raise invalid_table(path, f"has two columns for '{repeated}'", "Rename or remove one.")
     for line, raw in lines:
@@ -105,9 +105,7 @@ def _rows(
             )
         # Tables that were pasted together repeat their header.
         repeats_header = (
-            bool(cells)
-            and rename(column_name(cells[0])) == names[0]
-            and ([rename(column_name(cell)) for cell in cells] == names)
+            bool(cells) and column_name(cells[0]) == headings[0] and list(map(column_name, cells)) == headings
         )
         if any(cells) and not repeats_header:
             padded = cells + [""] * (len(names) - len(cells))

@@ -2,15 +2,17 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime
 
 from dateutil import parser
 
+from hilum.datasets.findings import class_name
+
 _BLANKS = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
 )
-_LABEL_ALIASES = {"covid-19": "covid", "covid19": "covid", "covid 19": "covid", "covid_19": "covid"}
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 _YEARS_PER_UNIT = {"": 1.0, "y": 1.0, "m": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25}
 _MAX_AGE_YEARS = 130
@@ -22,12 +24,13 @@ def is_blank(text: str) -> bool:
 
 
 def words(text: str) -> str:
-    """One spelling for text that differs only in case and spacing."""
-    return " ".join(text.casefold().split())
+    """One spelling for text that differs only in case, spacing, letter width or a full stop at its end."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def label(text: str) -> str:
-    return _LABEL_ALIASES.get(words(text), words(text))
+    # Data frames save the classes 0 and 1 as 0.0 and 1.0.
+    return class_name(re.sub(r"^(\d+)\.0$", r"\1", words(text)))
 
 
 def sex(text: str) -> str:
@@ -45,7 +48,7 @@ def number(text: str) -> float | None:
 
 def age_years(text: str) -> float:
     # De-identified tables give the oldest patients as 90+ or >89.
-    match = re.fullmatch(r"[>≥]?\s*([\d.,]+)\+?\s*(?:([ymwd])[a-z/.]*)?", text.casefold())
+    match = re.fullmatch(r"[>≥]?\s*([\d.,]+(?:e[+-]?\d+)?)\+?\s*(?:([ymwd])[a-z/.]*)?", words(text))
     amount = number(match[1]) if match else None
     years = amount * _YEARS_PER_UNIT[match[2] or ""] if match and amount is not None else math.inf
     if years > _MAX_AGE_YEARS:

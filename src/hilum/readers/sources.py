@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -31,20 +31,19 @@ class Source:
         return cls(str(path), partial(_load_file, path))
 
 
-def walk(paths: Iterable[Path], *, skip: Collection[Path] = ()) -> Iterator[Source]:
+def walk(paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Source]:
     """Yield every file under `paths`, in the order of their names.
 
-    What cannot be opened is yielded too, and refuses when loaded. Inside folders, `skip` is left out.
+    What cannot be opened is yielded too, and refuses when loaded. Inside folders, `skip` is asked about each entry.
     """
-    skipped = {path.resolve() for path in skip}
     for path in paths:
-        yield from _walk_path(path.parent if path.name.lower() == "dicomdir" else path, skipped, frozenset())
+        yield from _walk_path(path.parent if path.name.lower() == "dicomdir" else path, skip, frozenset())
 
 
-def _walk_path(path: Path, skipped: set[Path], ancestors: frozenset[Path]) -> Iterator[Source]:
+def _walk_path(path: Path, skip: Callable[[Path], bool], ancestors: frozenset[Path]) -> Iterator[Source]:
     try:
         if path.is_dir():
-            yield from _walk_folder(path, skipped, ancestors)
+            yield from _walk_folder(path, skip, ancestors)
         elif path.is_file() and _starts_like_zip(path):
             yield from _walk_zip(Source.from_path(path), path, depth=1)
         else:
@@ -53,13 +52,13 @@ def _walk_path(path: Path, skipped: set[Path], ancestors: frozenset[Path]) -> It
         yield _refusing(str(path), _unreadable(error))
 
 
-def _walk_folder(folder: Path, skipped: set[Path], ancestors: frozenset[Path]) -> Iterator[Source]:
+def _walk_folder(folder: Path, skip: Callable[[Path], bool], ancestors: frozenset[Path]) -> Iterator[Source]:
     real = folder.resolve()
     if real in ancestors:  # a link back up the tree
         return
     for name in sorted(os.listdir(folder)):  # noqa: PTH208 - names take less memory than paths
-        if not _is_clutter(name) and real / name not in skipped:
-            yield from _walk_path(folder / name, skipped, ancestors | {real})
+        if not _is_clutter(name) and not skip(real / name):
+            yield from _walk_path(folder / name, skip, ancestors | {real})
 
 
 def _walk_zip(whole: Source, file: Path | io.BytesIO, depth: int) -> Iterator[Source]:

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
+from hilum.reports.destinations import check_page, check_replaceable
 from hilum.reports.pages import encoded, template
-from hilum.reports.predictions import write_predictions
+from hilum.reports.predictions import check_table, write_predictions
 from hilum.storage import replacing
-from hilum.validation.audit import MIN_ADDED_AUC, MIN_LOWER_AUC, MIN_PATIENTS
+from hilum.validation.grading import MIN_ADDED_AUC, MIN_LOWER_AUC, MIN_PATIENTS
 from hilum.validation.record import Evaluation
 
 
@@ -18,8 +19,14 @@ def write_page(evaluation: Evaluation, path: Path) -> None:
         partial.write_bytes(encoded(page))
 
 
+def check_folder(folder: Path) -> None:
+    check_page(folder / "report.html")
+    check_table(folder / "predictions.csv")
+    check_replaceable(folder / "report.json", b'{\n "model"', "a report")
+
+
 def write_folder(evaluation: Evaluation, folder: Path) -> None:
     write_page(evaluation, folder / "report.html")
     write_predictions(evaluation, folder / "predictions.csv")
     with replacing(folder / "report.json") as partial:
-        partial.write_text(json.dumps(evaluation.to_json(), indent=1))
+        partial.write_bytes(json.dumps(evaluation.to_json(), indent=1).encode())

@@ -40,7 +40,7 @@ class ScreeningReport:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._entries:
-            if kind is not None:
+            if kind is not None or not self._tally.scored + self._tally.refused:
                 return
             made = datetime.datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
             page = template("screening.html").render(tally=self._tally, made=made, max_pictured=MAX_PICTURED)

@@ -7,6 +7,7 @@ from hilum.bundles.card import Calibration, FindingCard
 from hilum.results import Call, Finding
 
 _CANNOT_RULE_OUT = "The score is low, but the model has not been validated away from its training sites."
+_WIDER_NOT_POSITIVE = "The score is high, but that of the finding which includes it is not."
 _UNSTEADY = "The score is too unsteady to call."
 
 
@@ -40,8 +41,11 @@ def judge(
     findings = {}
     for name, card in cards.items():
         # COVID-19 pneumonia cannot be likelier than pneumonia.
-        bounded = min(alone[wider] for wider in cards if set(card.classes) <= set(cards[wider].classes))
+        wider = [other for other in cards if set(card.classes) <= set(cards[other].classes)]
+        bounded = min(alone[other] for other in wider)
         call, note = _graded_call(*raw[name], card)
+        if call == Call.POSITIVE and any(ungraded_call(*raw[other], cards[other]) != call for other in wider):
+            call, note = Call.UNCERTAIN, _WIDER_NOT_POSITIVE
         prevalence = prevalences.get(name, card.calibration.prevalence)
         findings[name] = Finding(round(bounded, 6), call, card.grade, round(prevalence, 4), note)
     return findings

@@ -10,7 +10,7 @@ from hilum.bundles.runtime import Floats
 from hilum.datasets.findings import wider_finding
 from hilum.datasets.manifest import Case
 from hilum.training.recipes import Recipe
-from hilum.validation.audit import MIN_PATIENTS
+from hilum.validation.grading import MIN_PATIENTS
 from hilum.validation.statistics import Flags, Values
 
 _MIN_SOURCE_PATIENTS = 3

@@ -1,7 +1,7 @@
 """Fit one split into a calibrated bundle that has not been audited yet."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -17,11 +17,14 @@ from hilum.training.workspace import Workspace
 from hilum.validation.calibration import calibrated
 from hilum.validation.scoring import Sample, score
 
+MIN_CALIBRATION_PATIENTS = 10
 _ADULT_YEARS = 18
 
 
 class Drafts:
-    def __init__(self, modality: Modality, job: Job, workspace: Workspace) -> None:
+    def __init__(self, modality: Modality, job: Job, workspace: Workspace, known: Collection[str]) -> None:
+        """`known` are the patients whom the base trained on."""
+        self._known = known
         self._modality = modality
         self._job = job
         self._workspace = workspace
@@ -34,19 +37,24 @@ class Drafts:
             seal(folder, self._card(fitted, [job.cases[index] for index in split.train]))
             self._workspace.discard(split.name, "checkpoints")
         model = Model(self._modality, open_bundle(folder), draft=True)
+        if job.findings:
+            self._calibrate(model, split)
+        return model
+
+    def _calibrate(self, model: Model, split: Split) -> None:
+        job = self._job
         # Recalibration trains no weights, so it may use the training cases too.
         chosen = split.validation + (split.train if job.recipe.task == "calibration" else ())
-        rows = score(
-            model,
-            [job.cases[index] for index in chosen] if job.findings else [],
-            job.progress,
-            controls=False,
-        )
-        samples = {name: Sample.of(name, rows) for name in model.findings}
-        model.findings = {
-            name: calibrated(model.findings[name], each.truth, each.scores) for name, each in samples.items()
-        }
-        return model
+        rows = score(model, [job.cases[index] for index in chosen], job.progress, controls=False)
+        unseen = [row for row in rows if row.case.patient not in self._known]
+        for name, card in model.findings.items():
+            sample = Sample.of(name, unseen)
+            if sample.fewest_patients() < MIN_CALIBRATION_PATIENTS and len(unseen) < len(rows):
+                job.progress.say(f"Too few patients are new to the base, so {name} is calibrated on known ones too.")
+                sample = Sample.of(name, rows)
+            card = calibrated(card, sample.truth, sample.scores)
+            enough = sample.fewest_patients() >= MIN_CALIBRATION_PATIENTS
+            model.findings[name] = card if enough else card.model_copy(update={"thresholds": None})
 
     @cached_property
     def _trainer(self) -> Trainer:
@@ -75,7 +83,8 @@ class Drafts:
             preparation=fitted.preparation,
             recipe=lender.recipe if keeps_weights else job.recipe.model_dump(mode="json", exclude={"card"}),
             figures=fitted.figures,
-            population=_population(train) or (lender.population if job.inherits else None),
+            population=(None if keeps_weights else _population(train)) or (lender.population if job.inherits else None),
+            limits=lender.limits if job.inherits else (),
             credits=lender.credits,
             terms=lender.terms,
         )

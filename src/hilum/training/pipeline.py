@@ -1,22 +1,22 @@
 """From usable cases to an audited bundle: fit each split, score its test, audit, and publish."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hilum.bundles.bundle import Bundle, publish, seal
 from hilum.bundles.card import Audit, Card
-from hilum.datasets.manifest import Case
 from hilum.datasets.splits import FOLDS, Split, held_out, other_folds, without_site
 from hilum.errors import UsageError
 from hilum.modality import Modality
 from hilum.results import Grade
 from hilum.screening.model import Model
-from hilum.training.drafts import Drafts
+from hilum.training.drafts import MIN_CALIBRATION_PATIENTS, Drafts
 from hilum.training.trainer import Job
 from hilum.training.workspace import Workspace
-from hilum.validation.audit import audit, qualifying_sites
+from hilum.validation.audit import audit_finding, qualifying_sites
+from hilum.validation.grading import MIN_PATIENTS
 from hilum.validation.inspection import Dataset
 from hilum.validation.record import Evaluation
 from hilum.validation.scoring import Sample, Scored, score
@@ -41,14 +41,14 @@ class Run:
         self._out = out
         self._checks = checks
         self._workspace = Workspace(out, job, dataset)
-        self._drafts = Drafts(modality, job, self._workspace)
         self._inherited = job.base.seen() if job.base and job.inherits else frozenset()
         self._known = dataset.patients_of(self._inherited)
+        self._drafts = Drafts(modality, job, self._workspace, self._known)
 
-    def finish(self) -> tuple[Bundle, Evaluation]:
+    def finish(self, write_report: Callable[[Evaluation], None]) -> tuple[Bundle, Evaluation]:
         """The published bundle is the model of the held-out split, so its test patients stay unseen."""
         job, final = self._job, held_out(self._job.cases)
-        _check_size(final, job.cases)
+        self._check_size(final)
         model, rows = self._tested(final, "the held-out split")
         method = "held-out patients"
         if self._checks.cross_validate:
@@ -59,6 +59,10 @@ class Run:
 
         names = job.progress.track("Auditing", job.findings, len(job.findings))
         audits = {name: self._audits(name, rows, elsewhere, method) for name in names}
+        for name, each in audits.items():
+            if each[0].grade.calls and model.findings[name].thresholds is None:
+                lack = f"its thresholds need {MIN_CALIBRATION_PATIENTS} validation patients on each side"
+                each[0] = each[0].regraded(Grade.UNPROVEN, f"It passed the audit, but {lack}.")
         trained_on = sum(case.patient in self._known for case in job.cases)
         evaluation = summarise(
             model,
@@ -74,9 +78,29 @@ class Run:
         sealed = self._workspace.folder("sealed")
         shutil.copytree(model.bundle.folder, sealed, dirs_exist_ok=True)
         seen = self._inherited | {self._dataset.hashes[index] for index in final.train + final.validation}
-        bundle = publish(seal(sealed, self._card(model, evaluation), seen), self._out)
+        bundle = seal(sealed, self._card(model, evaluation), seen)
+        evaluation = evaluation.model_copy(update={"model": Model(self._modality, bundle, draft=True).stamp})
+        # Until the bundle is in place, a failure leaves a run that can be resumed.
+        write_report(evaluation)
+        bundle = publish(bundle, self._out)
         self._workspace.discard()
-        return bundle, evaluation.model_copy(update={"model": Model(self._modality, bundle, draft=True).stamp})
+        return bundle, evaluation
+
+    def _check_size(self, split: Split) -> None:
+        job = self._job
+        if len(split.train) < 2 or not split.validation:
+            count = len({case.patient for case in job.cases})
+            problem = f"The {count} patients are too few for both training and validation."
+            raise UsageError("too_few_cases", problem, "Add patients.")
+        tested = job.cases if self._checks.cross_validate else [job.cases[index] for index in split.test]
+        for name, classes in job.findings.items():
+            sides = {(case.patient, case.label in classes) for case in tested if case.patient not in self._known}
+            positives = sum(side for _, side in sides)
+            if (fewest := min(positives, len(sides) - positives)) < MIN_PATIENTS:
+                job.progress.say(
+                    f"Finding {name} will make no calls: the test has {fewest} unseen patients on one side, and the "
+                    f"audit needs {MIN_PATIENTS}. Add patients, cross-validate, or later run `hilum evaluate --record`."
+                )
 
     def _tested(self, split: Split, title: str) -> tuple[Model, list[Scored]]:
         job = self._job
@@ -94,7 +118,9 @@ class Run:
         """Only a site with both sides of a finding can test it, and the other sites must be able to teach it."""
         cases = self._job.cases
         sites = sorted({site for name in self._job.findings for site in qualifying_sites(Sample.of(name, rows))})
-        splits = {site: without_site(cases, site) for site in sites}
+        # A site with patients whom the base trained on cannot be left out any more.
+        familiar = {case.site for case in cases if case.patient in self._known}
+        splits = {site: without_site(cases, site) for site in sites if site not in familiar}
         return {
             site: self._tested(split, f"without the site '{site}'")[1]
             for site, split in splits.items()
@@ -105,7 +131,7 @@ class Run:
         """The audit that sets the grade, then the others."""
 
         def run(scored: Sequence[Scored], method: str, earns: Grade) -> Audit:
-            return audit(Sample.of(name, scored), method=method, earns=earns, columns=self._checks.columns)
+            return audit_finding(name, scored, method=method, earns=earns, columns=self._checks.columns)
 
         internal = run(rows, method, Grade.INTERNAL)
         fair = {site: each for site, each in elsewhere.items() if site in internal.sites}
@@ -126,6 +152,7 @@ class Run:
             | {
                 "name": about.name or self._out.resolve().name,
                 "population": about.population or draft.population,
+                "limits": about.limits + draft.limits,
                 "credits": tuple(dict.fromkeys(about.credits + draft.credits)),
                 "terms": " ".join(dict.fromkeys(filter(None, (about.terms, draft.terms)))),
                 "findings": {
@@ -133,13 +160,4 @@ class Run:
                 },
                 "figures": evaluation.figures,
             }
-        )
-
-
-def _check_size(split: Split, cases: Sequence[Case]) -> None:
-    if len(split.train) < 2 or not split.validation:
-        raise UsageError(
-            "too_few_cases",
-            f"The {len({case.patient for case in cases})} patients are too few for both training and validation.",
-            "Add patients.",
         )

@@ -6,21 +6,31 @@ import numpy as np
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
-from hilum.bundles.card import Audit, Estimate
+from hilum.bundles.card import Audit
+from hilum.datasets.findings import wider_finding
 from hilum.results import Grade
-from hilum.validation.controls import control_score, controls_of, stacked_score
-from hilum.validation.scoring import Sample
+from hilum.validation.controls import control_scores, controls_of, stacked_score
+from hilum.validation.grading import MIN_PATIENTS, verdict
+from hilum.validation.scoring import Sample, Scored
 from hilum.validation.statistics import Values, auc, estimate, point
 
-MIN_PATIENTS = 30
-MIN_LOWER_AUC = 0.6
-MIN_ADDED_AUC = 0.02
-# The AUC from which the site alone is said to give the label away.
-_FOLLOWS_SITE_AUC = 0.75
-# How much higher an AUC must be across sites than within them, for the sites to get the credit.
-_SITE_GAIN_AUC = 0.1
-_CASES_PER_MATCH = 12
-_MAX_MATCHES = 40
+_CASES_PER_MATCH = 8
+_MAX_MATCHES = 100
+
+
+def audit_finding(name: str, rows: Sequence[Scored], *, method: str, earns: Grade, columns: Sequence[str]) -> Audit:
+    """A narrow finding must also pass within its wider one: telling COVID-19 from health shows only pneumonia."""
+    whole = audit(Sample.of(name, rows), method=method, earns=earns, columns=columns)
+    if not whole.grade.calls:
+        return whole
+    wider = wider_finding(name, {each: card.classes for each, card in rows[0].model.findings.items()})
+    if wider is None:
+        return whole
+    around = Sample.of(wider, rows)
+    within = audit(Sample.of(name, around.where(around.truth).rows), method=method, earns=earns, columns=columns)
+    if within.grade in (earns, whole.grade):
+        return whole
+    return whole.regraded(within.grade, f"It must also be told from other {wider}. {within.reason}")
 
 
 def audit(sample: Sample, *, method: str, earns: Grade, columns: Sequence[str] = ()) -> Audit:
@@ -39,7 +49,9 @@ def audit(sample: Sample, *, method: str, earns: Grade, columns: Sequence[str] =
 
     controls = controls_of(judged, columns)
     with threadpool_limits(1):  # the fits are many and tiny
-        singles = {name: control_score(matrix, judged, groups) for name, matrix in controls.features.items()}
+        singles = {
+            name: max(control_scores(matrix, judged, groups), key=auc_of) for name, matrix in controls.features.items()
+        }
         every = list(singles.values()) or [np.zeros(len(model))]
         strongest = max([stacked_score(every, judged, groups), *every], key=auc_of)
         together = stacked_score([*every, model], judged, groups)
@@ -47,28 +59,10 @@ def audit(sample: Sample, *, method: str, earns: Grade, columns: Sequence[str] =
     added = max(auc_of(together), own.value) - auc_of(strongest)
     matched = estimate(auc(judged.truth, model, _matches(strongest, groups)), patients)
 
-    if not sites:
-        grade, reason = _without_a_fair_site(control_aucs)
-    elif _clears(matched) and added >= MIN_ADDED_AUC:
-        grade, reason = earns, f"It separates the classes beyond what the controls do, in {method}."
-    elif not _clears(own) and (pooled := _pooled_auc(sample)) > max(own.value + _SITE_GAIN_AUC, MIN_LOWER_AUC):
-        grade = Grade.CONFOUNDED
-        reason = f"Its AUC of {pooled:.2f} comes from telling sites apart; within a site it is {own}."
-    elif not _clears(own):
-        grade, reason = Grade.UNPROVEN, f"It has not shown a signal within a site (AUC {own})."
-    elif auc_of(strongest) < MIN_LOWER_AUC:
-        grade, reason = Grade.UNPROVEN, "There are too few patients to show a signal beyond the controls."
-    else:
-        name = max(control_aucs, key=control_aucs.__getitem__)
-        grade = Grade.CONFOUNDED
-        reason = (
-            f"It adds too little to the controls: '{name}' alone reaches AUC {control_aucs[name]:.2f}, "
-            f"against its {own.value:.2f}."
-        )
-    return Audit(
+    measured = Audit(
         method=method,
-        grade=grade,
-        reason=reason,
+        grade=earns,
+        reason="",
         sites=sites,
         cases=len(judged.rows),
         auc=own,
@@ -78,6 +72,10 @@ def audit(sample: Sample, *, method: str, earns: Grade, columns: Sequence[str] =
         control_aucs=control_aucs,
         controls_not_possible=controls.not_possible,
     )
+    parts = {site: judged.where(groups == site) for site in sites}
+    by_site = {site: estimate(auc(x.truth, x.probabilities), x.column("patient")) for site, x in parts.items()}
+    pooled = point(auc(sample.truth, sample.probabilities), len(sample.truth)) or 0.0
+    return measured.regraded(*verdict(measured, pooled, by_site))
 
 
 def qualifying_sites(sample: Sample) -> tuple[str, ...]:
@@ -85,22 +83,6 @@ def qualifying_sites(sample: Sample) -> tuple[str, ...]:
     return tuple(
         site for site in np.unique(sites).tolist() if sample.where(sites == site).fewest_patients() >= MIN_PATIENTS
     )
-
-
-def _without_a_fair_site(control_aucs: dict[str, float]) -> tuple[Grade, str]:
-    lack = f"No site has {MIN_PATIENTS} unseen patients on each side"
-    by_origin = max(control_aucs.get(name, 0.5) for name in ("site", "source"))
-    if by_origin >= _FOLLOWS_SITE_AUC:
-        return Grade.CONFOUNDED, f"{lack}, and the origin alone gives the label away (AUC {by_origin:.2f})."
-    return Grade.UNPROVEN, f"{lack}."
-
-
-def _pooled_auc(sample: Sample) -> float:
-    return point(auc(sample.truth, sample.probabilities), len(sample.truth)) or 0.0
-
-
-def _clears(measured: Estimate | None) -> bool:
-    return measured is not None and measured.low is not None and measured.low > MIN_LOWER_AUC
 
 
 def _matches(control: Values, groups: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hilum.validation.scoring import Sample
 from hilum.validation.statistics import Flags, Values
 
 _MAX_CATEGORIES = 200
+_FEW_VALUES = 3
 _MAX_KNOTS = 8
 _CASES_PER_KNOT = 25
 _STANDARD: dict[str, Callable[[Case], str | float | None]] = {
@@ -47,10 +48,14 @@ def controls_of(sample: Sample, columns: Sequence[str]) -> Controls:
     return Controls(varying, tuple(name for name in features if name not in varying))
 
 
-def control_score(features: Values, sample: Sample, groups: np.ndarray) -> Values:
-    """Out-of-fold log-odds from one control, fitted within each group."""
+def control_scores(features: Values, sample: Sample, groups: np.ndarray) -> list[Values]:
+    """Out-of-fold log-odds from one control, fitted within each group; and its values, if they are few.
+
+    Cross-fitting adds noise that the audited model does not have. A value that needs no fitting is spared that.
+    """
     strength = 1 / max(1, features.shape[1] / 10)
-    return _cross_fitted(features, sample, groups, lambda x, y: _logistic(x, y, strength))
+    fitted = _cross_fitted(features, sample, groups, lambda x, y: _logistic(x, y, strength))
+    return [fitted, *(features.T if features.shape[1] <= _FEW_VALUES else ())]
 
 
 def stacked_score(scores: Sequence[Values], sample: Sample, groups: np.ndarray) -> Values:

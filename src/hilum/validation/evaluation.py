@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from hilum.bundles.card import Audit
 from hilum.bundles.site import save_record
+from hilum.datasets.findings import describe_sides
 from hilum.errors import UsageError
 from hilum.progress import Progress
 from hilum.results import Grade
 from hilum.screening.model import Model
-from hilum.validation.audit import MIN_PATIENTS, audit
+from hilum.validation.audit import audit_finding
 from hilum.validation.calibration import calibrated
+from hilum.validation.grading import MIN_PATIENTS
 from hilum.validation.inspection import Dataset
 from hilum.validation.record import Evaluation
 from hilum.validation.scoring import Sample, Scored, score
@@ -29,21 +31,23 @@ def evaluate_model(
     known = dataset.patients_of(model.bundle.seen())
     unseen = [case for case in dataset.cases if case.patient not in known]
     if not unseen:
-        raise UsageError(
-            "nothing_unseen",
-            "The bundle trained on every patient of the manifest." if known else "No listed input can be used.",
-            "List other patients." if known else "Check the paths.",
-        )
+        raise UsageError("nothing_unseen", "The bundle trained on every patient of the manifest.", "List others.")
     trained_on = len(dataset.cases) - len(unseen)
     if trained_on:
         progress.say(f"Inputs of patients whom the bundle trained on, left out: {trained_on:,}.")
+    for line in describe_sides(
+        {name: card.classes for name, card in model.findings.items()},
+        model.bundle.card.classes,
+        {case.label for case in unseen},
+    ):
+        progress.say(line)
     rows = score(model, unseen, progress, controls=True)
 
     # Cases listed beside the bundle's own training inputs come from its training sites.
     method = "unseen patients of its training sites" if trained_on else "this site's own validation"
     earns = Grade.INTERNAL if trained_on else Grade.EXTERNAL
     audits = {
-        name: audit(Sample.of(name, rows), method=method, earns=earns, columns=columns)
+        name: audit_finding(name, rows, method=method, earns=earns, columns=columns)
         for name in progress.track("Auditing", model.findings, len(model.findings))
     }
     evaluation = summarise(

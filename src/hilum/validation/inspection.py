@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from hilum.bundles.card import Record
 from hilum.bundles.runtime import Floats
 from hilum.datasets.manifest import Case
-from hilum.errors import Refusal
+from hilum.errors import Refusal, UsageError
 from hilum.modality import Modality
 from hilum.progress import Progress
 from hilum.readers import read
@@ -21,6 +21,7 @@ from hilum.screening.screener import content_hash
 
 # The cosine of two signatures, above which the inputs are taken for copies of one another.
 NEAR_DUPLICATE = 0.9
+_MAX_LINKS = 8
 _BLOCK_ROWS = 512
 _NAMED_FILES = 5
 
@@ -88,6 +89,7 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
             content = read(case.file.load())
         except Refusal as refusal:
             return refusal
+        modality.check_masks(content, case.masks)
         return content_hash(content), modality.signature(content)
 
     identities = map_batches(lambda batch: [identify(case) for case in batch], cases)
@@ -125,17 +127,22 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
     )
     for line in inspection.overview() + inspection.remarks():
         progress.say(line)
+    if unused := [name for name in cases[0].extra if not name.startswith(sum(modality.references.values(), ()))]:
+        progress.say(f"Columns that count only if named as controls: {', '.join(unused)}.")
+    if not usable:
+        raise UsageError("no_usable_cases", "None of the listed inputs can be used.", "Check the paths and the files.")
     return Dataset(usable, list(agreed), inspection)
 
 
 def near_pairs(signatures: Sequence[Floats]) -> Iterator[tuple[int, int]]:
-    """For each signature that has a near duplicate before it: that one's index, and its own."""
+    """The indices of each signature's nearest duplicates before it, each with its own."""
     matrix = np.array(signatures, np.float32)
     for start in range(0, len(matrix), _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS]
         similarity = np.tril(block @ matrix[: start + len(block)].T, start - 1)
         for row in np.flatnonzero(similarity.max(axis=1) > NEAR_DUPLICATE):
-            yield int(similarity[row].argmax()), start + int(row)
+            nearest = np.argsort(-similarity[row])[:_MAX_LINKS]
+            yield from ((int(each), start + int(row)) for each in nearest if similarity[row, each] > NEAR_DUPLICATE)
 
 
 def _merged_patients(links: Sequence[tuple[str, str]]) -> dict[str, str]:

@@ -4,6 +4,7 @@ A small anatomy network sees the whole film: it outlines the lungs and says whet
 at all. The classifier sees only the lungs' box, so markers, borders and framing are out of its sight.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from hilum.bundles.runtime import Floats
 from hilum.readers import Content
 from hilum.xray.anatomy import ANATOMY_FILE, STARTER
 from hilum.xray.classifier import CLASSIFIER_FILE
+from hilum.xray.masks import is_own_mask, read_mask
 from hilum.xray.preparation import signature
 from hilum.xray.scorer import XrayScorer
 
@@ -33,6 +35,13 @@ class Xray:
 
     def signature(self, content: Content) -> Floats:
         return signature(content.image)
+
+    def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
+        for path in masks.values():
+            read_mask(path, content.size_px)
+
+    def is_own_mask(self, path: Path) -> bool:
+        return is_own_mask(path)
 
     def scorer(self, bundle: Bundle, *, cached: bool = True) -> XrayScorer:
         return XrayScorer(bundle, cached=cached)

@@ -9,13 +9,15 @@ from hilum.xray.anatomy import Anatomy
 from hilum.xray.preparation import Film, standardised
 
 _THUMBNAIL_PX = 16
+# About as dark as real lungs. A paler fill unsettles the model, whose own score would then see a shortcut less well.
+_LUNG_GREY = 0.7
 
 
 def without_lungs(film: Film, anatomy: Anatomy) -> Image.Image:
-    """The film with both lungs painted over in the mean grey of the rest."""
+    """The film with both lungs painted over in one grey, which follows from the rest alone."""
     values = np.array(film.image)
     lungs = anatomy.mask(film.image.size)
-    values[lungs] = values[~lungs].mean() if not lungs.all() else 0
+    values[lungs] = _LUNG_GREY * values[~lungs].mean() if not lungs.all() else 0
     return Image.fromarray(values)
 
 

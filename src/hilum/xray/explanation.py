@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps
 
 from hilum.bundles.runtime import Floats
 from hilum.readers import Radiograph
 from hilum.results import Picture
 from hilum.xray.anatomy import Anatomy
-from hilum.xray.masks import read_mask
+from hilum.xray.masks import read_mask, write_mask
 from hilum.xray.preparation import Box
 
 _PICTURE_PX = 480
-_MASK_MARK = ("Software", "Hilum lung mask")
 _OUTLINE_RGB = (64, 220, 255)
 _COOL_RGB, _HOT_RGB = np.array((255, 214, 0)), np.array((255, 32, 0))
 # The scale is the same for every film, so that a clear film stays clear.
@@ -63,16 +62,7 @@ class FilmExplanation:
         return measures
 
     def write_mask(self, path: Path) -> None:
-        mark = PngImagePlugin.PngInfo()
-        mark.add_text(*_MASK_MARK)
-        Image.fromarray(self.lung_mask().view(np.uint8)).save(path, "PNG", pnginfo=mark, compress_level=1)
-
-    def is_mask(self, path: Path) -> bool:
-        try:
-            with Image.open(path, formats=["PNG"]) as image:
-                return image.info.get(_MASK_MARK[0]) == _MASK_MARK[1]
-        except (OSError, Image.DecompressionBombError):
-            return False
+        write_mask(self.lung_mask(), path)
 
     def pictures(self, finding: str | None = None) -> list[Picture]:
         film = ImageOps.contain(self.radiograph.image, (_PICTURE_PX, _PICTURE_PX))

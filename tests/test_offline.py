@@ -1,0 +1,80 @@
+"""Installed away from the checkout, Hilum works with no network and never asks for one."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, unavailable
+from making import lines, manifest, one_per_patient
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture
+def offline(program, tmp_path):
+    """Runs a command in a namespace with no route out, and fails if it opens an internet socket."""
+    isolate = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if subprocess.run([*isolate, "true"], check=False).returncode:
+        unavailable("needs permission to make a network namespace")
+    trace = [program("strace"), "--seccomp-bpf", "-f", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
+
+    def run(*command):
+        # A bare environment: Hilum itself must switch off its libraries' usage reports.
+        environment = {"HOME": str(tmp_path / "home"), "PATH": os.defpath}
+        done = call(*isolate, *trace, tmp_path / "trace", *command, env=environment, cwd=tmp_path)
+        done.attempts = [line for line in (tmp_path / "trace").read_text().splitlines() if "AF_INET" in line]
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("base")
+    call(sys.executable, "-m", "venv", folder)
+    return folder
+
+
+def test_the_trace_sees_an_attempt(offline):
+    assert offline(sys.executable, "-c", "import socket; socket.socket().connect_ex(('127.0.0.1', 9))").attempts
+
+
+@pytest.mark.installs
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_a_base_install_scores_a_film_offline(origin, environment, offline, program, data, tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+    if origin == "wheel":
+        call(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
+        (target,) = tmp_path.glob("*.whl")
+    else:
+        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m test"):
+            call(program("git"), "-C", source, *step.split())
+        target = f"git+{source.as_uri()}"
+    call(environment / "bin/pip", "uninstall", "--yes", "hilum")
+    call(environment / "bin/pip", "install", "--constraint", ROOT / "constraints.txt", target)
+    shutil.rmtree(source)
+
+    film = data / "xray/fullsize/frontal/RG1_J2KI.dcm"
+    done = offline(environment / "bin/hilum", "screen", film, "--json", "--report", "report.html", "--masks", "masks")
+    assert (lines(done)[0]["status"], done.attempts) == ("ok", [])
+    assert not list(environment.glob("lib/*/site-packages/torch"))
+    assert sum(path.lstat().st_size for path in environment.rglob("*")) < 10**9
+
+
+def test_training_and_int8_export_attempt_no_connection(offline, films, tmp_path):
+    rows = one_per_patient(films, "kermany", "normal", 20) + one_per_patient(films, "kermany", "pneumonia", 20)
+    path = manifest(tmp_path / "m.csv", rows)
+    (tmp_path / "recipe.toml").write_text(
+        'extends = "head-only"\nint8 = true\nschedule = { epochs = 1, min_steps = 2 }'
+    )
+    done = offline(sys.executable, "-m", "hilum", "train", "xray", path, "--out", "out", "--recipe", "recipe.toml")
+    assert (done.attempts, (tmp_path / "out/card.json").exists()) == ([], True)
