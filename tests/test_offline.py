@@ -11,7 +11,7 @@ from making import lines, manifest, one_per_patient
 
 
 def call(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, timeout=400, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -22,7 +22,7 @@ def offline(program, tmp_path):
     isolate = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     if subprocess.run([*isolate, "true"], check=False).returncode:
         unavailable("needs permission to make a network namespace")
-    trace = [program("strace"), "--seccomp-bpf", "-f", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
+    trace = [program("strace"), "-f", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o"]
 
     def run(*command):
         # A bare environment: Hilum itself must switch off its libraries' usage reports.
@@ -76,5 +76,6 @@ def test_training_and_int8_export_attempt_no_connection(offline, films, tmp_path
     (tmp_path / "recipe.toml").write_text(
         'extends = "head-only"\nint8 = true\nschedule = { epochs = 1, min_steps = 2 }'
     )
-    done = offline(sys.executable, "-m", "hilum", "train", "xray", path, "--out", "out", "--recipe", "recipe.toml")
-    assert (done.attempts, (tmp_path / "out/card.json").exists()) == ([], True)
+    options = ("--out", "out", "--recipe", "recipe.toml", "--json")
+    done = offline(sys.executable, "-m", "hilum", "train", "xray", path, *options)
+    assert (done.attempts, lines(done)[0]["model"]["precision"]) == ([], "int8")

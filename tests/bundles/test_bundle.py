@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from making import lines, run
 
 import hilum
 from hilum import UsageError
@@ -61,13 +62,17 @@ def test_a_damaged_site_validation_is_an_error_not_a_silent_return_to_the_card(h
 
 
 def test_the_compiled_cache_may_be_damaged_or_absent(home, film, monkeypatch):
-    expected = hilum.screen(film)
+    def screen():
+        return lines(run("screen", film, "--json"))
+
+    expected = screen()
     blobs = list(home.rglob("*.blob"))
+    assert expected
     assert blobs
-    assert hilum.screen(film) == expected
+    assert screen() == expected
     for blob in blobs:
         blob.chmod(0o600)
         blob.write_bytes(blob.read_bytes()[: blob.stat().st_size // 2])
-    assert hilum.screen(film) == expected
+    assert screen() == expected
     monkeypatch.setenv("HILUM_HOME", str(blobs[0]))
-    assert hilum.screen(film) == expected
+    assert screen() == expected

@@ -50,7 +50,8 @@ def test_head_only_learns_new_class_names_from_folders(films, tmp_path):
 
 
 def test_recalibration_needs_no_torch_and_training_says_that_it_does(films, tmp_path):
-    path = manifest(tmp_path / "m.csv", [row for row in films if fold_of(row["patient"]) == 0][::3])
+    rows = [row | {"patient": f"local-{row['patient']}"} for row in films if fold_of(row["patient"]) == 0]
+    path = manifest(tmp_path / "m.csv", rows[::3])
     done = run("train", "xray", path, "--out", tmp_path / "a", "--recipe", "recalibrate", before=WITHOUT_TORCH)
     assert done.returncode == 0, done.stderr
     new, old = open_bundle(tmp_path / "a").card, open_bundle("xray-starter").card

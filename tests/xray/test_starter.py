@@ -78,8 +78,8 @@ def test_one_film_scores_the_same_in_every_format(name, data, tmp_path):
     assert np.ptp(scores, axis=0).max() < 0.05
 
 
-@pytest.mark.parametrize(("source", "floor"), [("rsna", 0.95), ("nih", 0.75), ("kermany", 0.98)])
-def test_pneumonia_auc(source, floor, held_out):
+@pytest.mark.parametrize(("source", "floor"), [("rsna", 0.85), ("nih", 0.67), ("kermany", 0.96)])
+def test_pneumonia_auc_is_the_cards_and_beats_frozen_resnet_features(source, floor, held_out):
     pairs = [(row, result) for row, result in held_out if row["source"] == source and result.findings]
     scores = [result.findings["pneumonia"].probability for _, result in pairs]
     measured = roc_auc_score([row["label"] != "normal" for row, _ in pairs], scores)

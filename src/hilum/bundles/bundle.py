@@ -5,7 +5,7 @@ import json
 import shutil
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,7 +24,7 @@ class Bundle:
     """A bundle whose files match its card. `digest` is the card's SHA-256, and so covers them all."""
 
     folder: Path
-    card: Card
+    card: Card = field(compare=False)
     digest: str
 
     def file(self, name: str) -> Path:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,7 +37,9 @@ class Model:
 
     def scorer(self) -> Scorer:
         with self._loading:
-            self._scorer = self._scorer or self.modality.scorer(self.bundle, cached=not self._draft)
+            if self._scorer is None:
+                modality, bundle = self.modality, self.bundle
+                self._scorer = modality.scorer(bundle, cached=False) if self._draft else _loaded(modality, bundle)
             return self._scorer
 
     def assess(self, contents: Sequence[Content], *, controls: bool) -> list[Assessment | Refusal]:
@@ -70,3 +73,9 @@ class Model:
                     "Have a clinician read it, or use a model made for this age.",
                 )
         return outcome
+
+
+@lru_cache(maxsize=4)
+def _loaded(modality: Modality, bundle: Bundle) -> Scorer:
+    """Kept, so that a program which screens one input at a time loads its model once."""
+    return modality.scorer(bundle)

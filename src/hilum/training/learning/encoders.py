@@ -19,8 +19,6 @@ logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 def create_encoder(network: Network, weights: Path | None, **options: Any) -> Any:
     """The timm model without its classifier, with `weights` if given and random ones otherwise."""
-    if not timm.is_model(network.encoder):
-        raise invalid_recipe(f"network.encoder: timm has no model '{network.encoder}'")
     try:
         return timm.create_model(
             network.encoder,
@@ -42,6 +40,8 @@ def create_encoder(network: Network, weights: Path | None, **options: Any) -> An
 
 def pretrained_weights(network: Network, given: Path | None, progress: Progress) -> Path | None:
     """The file of the recipe's weights. The hub is asked only if they are neither given nor cached."""
+    if not timm.is_model(network.encoder):
+        raise invalid_recipe(f"network.encoder: timm has no model '{network.encoder}'")
     if given or not network.pretrained:
         return given
     repository = f"timm/{network.encoder}"

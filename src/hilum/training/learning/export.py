@@ -1,10 +1,11 @@
 """Write a network as an ONNX graph with 16-bit or 8-bit weights, and read its weights back."""
 
 import copy
+import io
 import logging
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -154,7 +155,8 @@ def _quiet(logger_name: str) -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # NNCF draws progress bars on standard output, which may be carrying JSON.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             yield
     finally:
         logger.setLevel(level)
