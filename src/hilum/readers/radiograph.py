@@ -66,8 +66,12 @@ def reduce(image: Image.Image) -> Image.Image:
 
 
 def to_8_bits(values: NDArray[Any]) -> Image.Image:
-    """Spread the values in use over 0-255. A few extreme ones, such as a burnt-in marker, are clipped."""
+    """Spread the values in use over 0-255. Only those far beyond the rest, such as a burnt-in marker, are clipped.
+
+    Otherwise the change is linear, so that a film scores as its 8-bit copy does.
+    """
     values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
     low, high = np.percentile(values[::2, ::2], (0.5, 99.5))
+    low, high = max(values.min(), low - 3 * (high - low)), min(values.max(), high + 3 * (high - low))
     scaled = (values - low) * (255 / (high - low)) if high > low else np.zeros_like(values)
     return Image.fromarray(np.clip(scaled + 0.5, 0, 255).astype(np.uint8))

@@ -68,10 +68,17 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Film:
-    """A radiograph without its flat borders, at working size. `box` is where it lies in the original."""
+    """A radiograph without its flat borders, at working size. `box` is where it lies in the original.
+
+    Its greys are floats: rounding them at each resize would add enough noise to move a score by a few hundredths.
+    """
 
     image: Image.Image
     box: Box
+
+    def in_8_bits(self) -> Image.Image:
+        """For training, which holds every film in memory and adds noise anyway."""
+        return Image.fromarray(np.clip(np.asarray(self.image) + 0.5, 0, 255).astype(np.uint8))
 
     def aligned(self, mask: Image.Image) -> Image.Image:
         """A mask of the original picture, cut and reduced as the film was."""
@@ -85,9 +92,9 @@ def working_film(image: Image.Image, film_px: int) -> Film:
         # The scale is that of the trimmed film, but trimming alone never causes a second resampling.
         scale = min(1, film_px / min(right - left, bottom - top))
         size_px = round((right - left) * scale), round((bottom - top) * scale)
-        reduced = image.resize(size_px, Image.Resampling.BICUBIC, bounds)
+        reduced = image.convert("F").resize(size_px, Image.Resampling.BICUBIC, bounds)
     else:
-        reduced = image.crop(bounds)
+        reduced = image.crop(bounds).convert("F")
     return Film(reduced, Box(left / image.width, top / image.height, right / image.width, bottom / image.height))
 
 
@@ -104,7 +111,7 @@ def classifier_box(lungs_box: Box, size_px: tuple[int, int], preparation: Prepar
 
 
 def classifier_input(image: Image.Image, box: Box, preparation: Preparation) -> Floats:
-    crop = image.resize((preparation.input_px,) * 2, Image.Resampling.BICUBIC, box.pixels(image.size))
+    crop = image.convert("F").resize((preparation.input_px,) * 2, Image.Resampling.BICUBIC, box.pixels(image.size))
     if preparation.mean is None or preparation.std is None:
         return standardised(crop)
     mean, std = (np.array(values, np.float32)[:, None, None] for values in (preparation.mean, preparation.std))
@@ -121,7 +128,7 @@ def standardised(image: Image.Image) -> Floats:
 
 def signature(image: Image.Image) -> Floats:
     """The film's mid-scale detail as a unit vector. All chests share their coarse shape, so that is removed."""
-    film = working_film(image, 4 * _SIGNATURE_PX).image.convert("F")
+    film = working_film(image, 4 * _SIGNATURE_PX).image
     fine = film.resize((_SIGNATURE_PX,) * 2, Image.Resampling.BILINEAR)
     coarse = fine.resize((_SIGNATURE_PX // 3,) * 2, Image.Resampling.BILINEAR).resize(
         fine.size, Image.Resampling.BICUBIC

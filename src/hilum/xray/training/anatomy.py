@@ -113,7 +113,7 @@ class AnatomyTrainer:
         lungs = None
         if "lung" in case.masks:
             lungs = _two_lungs(np.asarray(film.aligned(read_mask(case.masks["lung"], radiograph.size_px))) > 127)
-        return _Picture(film.image, _NOT_FRONTAL.get(case.view, View.FRONTAL), lungs)
+        return _Picture(film.in_8_bits(), _NOT_FRONTAL.get(case.view, View.FRONTAL), lungs)
 
     def _draw(self, pools: Sequence[Sequence[_Picture]], random: Random) -> Outlined:
         kind = random.choice(len(_MIX), p=_MIX)

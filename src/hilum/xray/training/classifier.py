@@ -159,7 +159,7 @@ class ClassifierTrainer:
             if isinstance(found, Refusal):
                 crops.append(None)
                 continue
-            image, clear = found.film.image, case.label not in positive
+            image, clear = found.film.in_8_bits(), case.label not in positive
             # Another disease may show outside the lungs.
             lungs = (
                 Image.fromarray(found.anatomy.mask((_LUNGS_PX,) * 2)).convert("L") if self._about_opacities else None
