@@ -1,6 +1,6 @@
 """The one interface between a modality and the shared screening, training and validation code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -40,7 +40,7 @@ class Scorer(Protocol):
         """Run the classifier once, and raise `UsageError` if it does not fit its card."""
 
 
-class Modality(Protocol):
+class Modality(Hashable, Protocol):
     @property
     def kind(self) -> str: ...
 

@@ -41,7 +41,7 @@ def print_audits(audits: Sequence["Audit"]) -> None:
     first = measured[0]
     ranked = sorted(first.control_aucs.items(), key=lambda item: -item[1])
     where = f"within {', '.join(first.sites)}" if first.sites else "with all sites pooled"
-    say(f"  Controls, {where}: {', '.join(f'{name} {value:.2f}' for name, value in ranked)}.")
+    say(f"  Controls in {first.method}, {where}: {', '.join(f'{name} {value:.2f}' for name, value in ranked)}.")
     if first.controls_not_possible:
         say(f"  Controls that the data did not allow: {', '.join(first.controls_not_possible)}.")
 
