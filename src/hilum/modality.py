@@ -14,6 +14,9 @@ from hilum.results import Explanation
 if TYPE_CHECKING:
     from hilum.training.trainer import Job, Trainer
 
+# How the name of a control starts that is the model's own score on an input without what should matter.
+OWN_SCORE = "own score"
+
 
 @dataclass(frozen=True)
 class Assessment:

@@ -21,14 +21,16 @@ def noise(request):
     return lambda *shape: random.normal(size=(COUNT, *shape))
 
 
-def audited(scores, truth=TRUTH, pixels=None, columns=(), earns=Grade.INTERNAL, **fields):
+def audited(
+    scores, truth=TRUTH, pixels=None, columns=(), earns=Grade.INTERNAL, control="image without lungs", **fields
+):
     fields = {"patient": [str(each) for each in range(len(truth))]} | fields
     rows = [
         Scored(
             Case(None, "", **{name: values[index] for name, values in fields.items()}),
             SimpleNamespace(),
             Result("", "xray", {"ill": Finding(1 / (1 + np.exp(-score)), None, Grade.UNPROVEN, 0.5)}),
-            controls={} if pixels is None else {"image without lungs": pixels[index]},
+            controls={} if pixels is None else {control: pixels[index]},
         )
         for index, score in enumerate(scores)
     ]
@@ -62,6 +64,13 @@ def test_a_shortcut_that_the_controls_see_only_noisily_is_confounded(noise):
     shortcut = 1.5 * TRUTH + noise()
     verdict = audited(shortcut, pixels=shortcut[:, None] + 0.3 * noise(1))
     assert verdict.controls_auc < verdict.auc.value
+    assert verdict.grade == "confounded"
+
+
+def test_a_model_that_does_nearly_as_well_without_the_lungs_is_confounded(noise):
+    shortcut = 2.2 * TRUTH + noise()
+    verdict = audited(shortcut, pixels=shortcut[:, None] + 0.6 * noise(1), control="own score without lungs")
+    assert verdict.added_auc > 0.02
     assert verdict.grade == "confounded"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from hilum.bundles.card import Audit, Estimate
+from hilum.modality import OWN_SCORE
 from hilum.results import Grade
 
 MIN_PATIENTS = 30
@@ -12,6 +13,9 @@ MIN_ADDED_AUC = 0.02
 _FOLLOWS_SITE_AUC = 0.75
 # How much higher an AUC must be across sites than within them, for the sites to get the credit.
 _SITE_GAIN_AUC = 0.1
+# The share of its AUC above chance that a model may keep on inputs without what should matter. Blanking
+# blurs a shortcut a little, and the model would otherwise get the credit for seeing it more sharply.
+_MAX_KEPT_SHARE = 0.85
 
 
 def verdict(measured: Audit, pooled_auc: float, by_site: Mapping[str, Estimate | None]) -> tuple[Grade, str]:
@@ -26,6 +30,9 @@ def verdict(measured: Audit, pooled_auc: float, by_site: Mapping[str, Estimate |
         return Grade.UNPROVEN, f"{lack}."
 
     if _clears(matched, MIN_LOWER_AUC) and added >= MIN_ADDED_AUC:
+        for name, value in measured.control_aucs.items():
+            if name.startswith(OWN_SCORE) and value - 0.5 > _MAX_KEPT_SHARE * (own.value - 0.5):
+                return Grade.CONFOUNDED, f"Its {name} reaches AUC {value:.2f}, nearly all of its {own.value:.2f}."
         passes = f"It separates the classes beyond what the controls do, in {measured.method}"
         if idle := [site for site, value in by_site.items() if not _clears(value, 0.5)]:
             return Grade.INTERNAL, f"{passes}, but has shown no signal at '{idle[0]}'."

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from hilum.bundles.runtime import Floats
+from hilum.modality import OWN_SCORE
 from hilum.readers import Radiograph
 from hilum.xray.anatomy import Anatomy
 from hilum.xray.preparation import Film, standardised
@@ -31,5 +32,5 @@ def features(radiograph: Radiograph, blanked: Image.Image, frozen: Floats, own_s
         "image without lungs": frozen,
         "layout without lungs": thumbnail.ravel(),
         # A light control may see a shortcut only dimly. The model itself sees it as well as it ever does.
-        "own score without lungs": own_scores,
+        f"{OWN_SCORE} without lungs": own_scores,
     }
