@@ -60,7 +60,7 @@ def test_a_corner_marker(train):
 
 def test_a_marker_that_wanders_is_seen_only_noisily_by_the_light_controls(train):
     def wandering(image, ill, random):
-        x, y = random.uniform(4, 236), random.uniform(226, 240)
+        x, y = random.uniform(4, 236), random.uniform(240, 246)  # below the lungs, which would hide it
         for offset in range(0, 16 * ill, 8):
             ImageDraw.Draw(image).rectangle((x, y + offset - 4, x + 16, y + offset - 1), 0)
         return image
