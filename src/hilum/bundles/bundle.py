@@ -54,7 +54,7 @@ def open_bundle(name: str | Path) -> Bundle:
         ) from error
     card = _parse_card(text, folder)
     for file, checksum in card.files.items():
-        if not (folder / file).is_file() or _checksum(folder / file) != checksum:
+        if not (folder / file).is_file() or file_checksum(folder / file) != checksum:
             raise _damaged(folder, f"{file} is missing or does not match its checksum")
     return Bundle(folder, card, hashlib.sha256(text).hexdigest())
 
@@ -63,7 +63,7 @@ def seal(folder: Path, card: Card, seen: Iterable[str] | None = None) -> Bundle:
     """Write the card for the graphs that lie in `folder`."""
     if seen is not None:
         (folder / SEEN_FILE).write_text("".join(f"{digest}\n" for digest in sorted(set(seen))), newline="\n")
-    files = {file.name: _checksum(file) for file in sorted(folder.iterdir()) if file.name != CARD_FILE}
+    files = {file.name: file_checksum(file) for file in sorted(folder.iterdir()) if file.name != CARD_FILE}
     with replacing(folder / CARD_FILE) as partial:
         partial.write_bytes(card.model_copy(update={"files": files}).model_dump_json(indent=1).encode() + b"\n")
     return open_bundle(folder)
@@ -111,7 +111,7 @@ def _parse_card(text: bytes, folder: Path) -> Card:
         raise _damaged(folder, f"{CARD_FILE} is invalid ({first_problem(error)})") from error
 
 
-def _checksum(path: Path) -> str:
+def file_checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from hilum.bundles.bundle import file_checksum
 from hilum.storage import writing
 from hilum.training.trainer import Job
 from hilum.validation.inspection import Dataset
@@ -37,7 +38,6 @@ class Workspace:
 
 def _file_hash(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_checksum(path)
     except OSError:  # whoever reads it says why
         return ""

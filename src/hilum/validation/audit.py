@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
 from hilum.bundles.card import Audit
@@ -38,7 +37,7 @@ def audit(sample: Sample, *, method: str, earns: Grade, columns: Sequence[str] =
     sites = qualifying_sites(sample)
     judged = sample.where(np.isin(sample.column("site"), sites)) if sites else sample
     groups = judged.column("site") if sites else np.zeros(len(judged.rows), int)
-    patients, model = judged.column("patient"), logit(np.clip(judged.probabilities, 1e-7, 1 - 1e-7))
+    patients, model = judged.column("patient"), judged.log_odds
     own = estimate(auc(judged.truth, model, groups), patients)
     if own is None:
         reason = "The unseen patients do not include both sides of this finding."

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy.special import logit
 from sklearn.metrics import brier_score_loss, roc_curve
 
 from hilum.bundles.card import Audit, Estimate
@@ -132,7 +131,7 @@ def _coverage_curve(sample: Sample) -> Curve:
     spreads = [
         row.raw[sample.finding][1] * card.calibration.slope for row, card in zip(sample.rows, sample.cards, strict=True)
     ]
-    certainty = np.abs(logit(np.clip(sample.probabilities, 1e-7, 1 - 1e-7))) - spreads
+    certainty = np.abs(sample.log_odds) - spreads
     wrong = ((sample.probabilities >= 0.5) != sample.truth)[np.argsort(-certainty)]
     kept = np.arange(1, len(wrong) + 1)
     start = len(wrong) // 20  # the first few cases are only noise

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import logit
 
 from hilum.bundles.card import FindingCard
 from hilum.bundles.runtime import Floats
@@ -69,6 +70,11 @@ class Sample:
     @property
     def probabilities(self) -> Values:
         return np.array([row.result.findings[self.finding].probability for row in self.rows])
+
+    @property
+    def log_odds(self) -> Values:
+        """Of the probabilities, and finite. Unlike raw scores, they compare across models."""
+        return np.asarray(logit(np.clip(self.probabilities, 1e-7, 1 - 1e-7)))
 
     @property
     def scores(self) -> Values:
