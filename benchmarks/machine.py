@@ -5,7 +5,7 @@ import platform
 import re
 from pathlib import Path
 
-from hilum.bundles.runtime import worker_count
+from hilum.parallel import worker_count
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HILUM_TEST_DATA", ROOT.parent / "shared/data")).resolve()

@@ -4,23 +4,20 @@ python starters/xray.py WORK_FOLDER
 """
 
 import csv
-import os
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from xray_data import GATE_TEST_SOURCE, Row, anatomy_rows, film_rows, write_rows
+from rows import DATA, Row, ship, write_rows
+from xray_data import COLUMNS, GATE_TEST_SOURCE, anatomy_rows, film_rows
 
 import hilum
-from hilum.bundles.bundle import STARTERS, open_bundle, seal
+from hilum.bundles.bundle import open_bundle
 from hilum.bundles.card import Figure
 from hilum.cli.terminal import TerminalProgress
 from hilum.datasets.splits import fold_of
 from hilum.validation.statistics import Statistic, auc, estimate, mean
-
-DATA = Path(os.environ.get("HILUM_TEST_DATA", Path(__file__).parents[2] / "shared/data")).resolve()
 
 
 def main(work: Path) -> None:
@@ -28,10 +25,10 @@ def main(work: Path) -> None:
     progress, lungs, whole = TerminalProgress(), work / "lungs", work / "xray-starter"
     films = film_rows(DATA, work)
     if not lungs.exists():
-        manifest = write_rows(anatomy_rows(DATA, work), work / "anatomy.csv")
+        manifest = write_rows(anatomy_rows(DATA, work), work / "anatomy.csv", COLUMNS)
         hilum.train("xray", manifest, lungs, recipe="lungs", progress=progress)
     if not whole.exists():
-        manifest, recipe = write_rows(films, work / "films.csv"), Path(__file__).with_suffix(".toml")
+        manifest, recipe = write_rows(films, work / "films.csv", COLUMNS), Path(__file__).with_suffix(".toml")
         hilum.train("xray", manifest, whole, recipe=recipe, base=lungs, cross_validate=True, progress=progress)
 
     figures = (
@@ -40,10 +37,7 @@ def main(work: Path) -> None:
         *gate(predictions(lungs)),
         *open_bundle(lungs).card.figures,
     )
-    bundle, shipped = open_bundle(whole), STARTERS / "xray-starter"
-    shutil.rmtree(shipped, ignore_errors=True)
-    shutil.copytree(whole, shipped)
-    seal(shipped, bundle.card.model_copy(update={"figures": figures + bundle.card.figures}))
+    ship(whole, figures)
 
 
 def predictions(bundle: Path) -> list[Row]:

@@ -1,6 +1,5 @@
 """Derive the X-ray starter's two manifests from the public development data."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ import nibabel
 import numpy as np
 import pydicom
 from PIL import Image, ImageDraw
+from rows import Row, read_rows
 from scipy import ndimage
 from sklearn.datasets import load_sample_images
 
@@ -34,21 +34,6 @@ COLUMNS = [
     ),
     *("severity_extent", "brixia_senior", "brixia_junior"),
 ]
-
-Row = dict[str, str]
-
-
-def read_rows(table: Path) -> list[Row]:
-    with table.open(encoding="utf-8", newline="") as file:
-        return [row | {"path": str(table.parent / row["path"])} for row in csv.DictReader(file)]
-
-
-def write_rows(rows: list[Row], table: Path) -> Path:
-    with table.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(rows)
-    return table
 
 
 def film_rows(data: Path, work: Path, table: str = "manifest.csv") -> list[Row]:

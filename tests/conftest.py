@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from phantoms import chest, grid
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -42,6 +43,22 @@ def films(data):
 @pytest.fixture(scope="session")
 def film(data):
     return data / "xray/fullsize/frontal/nih_0529.jpg"
+
+
+@pytest.fixture(scope="session")
+def slices(data):
+    """The rows of the CT segmentation manifest, with absolute paths."""
+    folder = data / "ct/segmentation"
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as file:
+        paths = ("path", "lung_mask", "lesion_mask")
+        return [row | {name: row[name] and str(folder / row[name]) for name in paths} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    """The default phantom's voxels and affine. Tests must not change them."""
+    shape, affine = grid()
+    return chest(shape, affine), affine
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -47,7 +47,7 @@ def test_the_trace_sees_an_attempt(offline):
 
 @pytest.mark.installs
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_a_base_install_scores_a_film_offline(origin, environment, offline, program, data, tmp_path):
+def test_a_base_install_scores_a_film_and_a_scan_offline(origin, environment, offline, program, data, tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore"):
@@ -66,6 +66,9 @@ def test_a_base_install_scores_a_film_offline(origin, environment, offline, prog
     film = data / "xray/fullsize/frontal/RG1_J2KI.dcm"
     done = offline(environment / "bin/hilum", "screen", film, "--json", "--report", "report.html", "--masks", "masks")
     assert (lines(done)[0]["status"], done.attempts) == ("ok", [])
+    scan = data / "ct/volumes/normal_normal001.nii.gz"
+    done = offline(environment / "bin/hilum", "screen", scan, "--json", "--report", "report.html", "--masks", "masks")
+    assert (lines(done)[0]["kind"], done.attempts) == ("ct", [])
     assert not list(environment.glob("lib/*/site-packages/torch"))
     assert sum(path.lstat().st_size for path in environment.rglob("*")) < 10**9
 

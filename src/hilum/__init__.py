@@ -8,6 +8,7 @@ from hilum.errors import HilumError, Refusal, UsageError
 from hilum.progress import Progress
 
 if TYPE_CHECKING:
+    from hilum.api.compare import compare
     from hilum.api.evaluate import evaluate
     from hilum.api.screen import iter_screen, screen
     from hilum.api.train import train
@@ -23,6 +24,7 @@ __all__ = [
     "Refusal",
     "Result",
     "UsageError",
+    "compare",
     "evaluate",
     "iter_screen",
     "screen",
@@ -41,6 +43,7 @@ os.environ.update(
 _LATE = {
     "screen": "api.screen",
     "iter_screen": "api.screen",
+    "compare": "api.compare",
     "train": "api.train",
     "evaluate": "api.evaluate",
     **dict.fromkeys(("Call", "Finding", "Grade", "Result"), "results"),

@@ -20,3 +20,7 @@ class UsageError(HilumError):
 
 class Refusal(HilumError):
     """One input cannot be scored. The others go on, and a refusal never reads as a negative."""
+
+
+class OtherKind(Refusal):
+    """The input looks like one that another modality scores."""

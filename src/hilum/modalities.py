@@ -1,10 +1,11 @@
 """The kinds of input that Hilum knows."""
 
+from hilum.ct import CT
 from hilum.errors import UsageError
 from hilum.modality import Modality
 from hilum.xray import Xray
 
-MODALITIES: dict[str, Modality] = {modality.kind: modality for modality in (Xray(),)}
+MODALITIES: dict[str, Modality] = {modality.kind: modality for modality in (Xray(), CT())}
 
 
 def modality_of(kind: str) -> Modality:

@@ -9,13 +9,14 @@ from hilum.bundles.bundle import Bundle
 from hilum.bundles.runtime import Floats
 from hilum.errors import Refusal
 from hilum.readers import Content
-from hilum.results import Explanation
+from hilum.results import Call, Explanation, Reason
 
 if TYPE_CHECKING:
+    from hilum.datasets.manifest import Case
     from hilum.training.trainer import Job, Trainer
 
-# How the name of a control starts that is the model's own score on an input without what should matter.
-OWN_SCORE = "own score"
+# The control that is the model's own score on an input without what should matter.
+OWN_SCORE = "own score without lungs"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Assessment:
     explanation: Explanation
     measurements: Mapping[str, float] = field(default_factory=dict)
     unfamiliar: bool = False
+    warnings: tuple[Reason, ...] = ()
+    withheld: Mapping[Call, str] = field(default_factory=dict)
+    """The calls that this input cannot bear, whatever its scores, each with the reason."""
     controls: Mapping[str, Floats] = field(default_factory=dict)
     """By name, features of the input that should not matter. Filled only for an audit."""
 
@@ -67,17 +71,27 @@ class Modality(Hashable, Protocol):
     def references(self) -> Mapping[str, tuple[str, ...]]:
         """For a measurement, how the manifest's columns start that hold people's ratings of the same thing."""
 
+    @property
+    def near_duplicate(self) -> float:
+        """The cosine of two signatures, above which the inputs are taken for copies of one another."""
+
+    def default_recipe(self, cases: Sequence["Case"]) -> str:
+        """The name of the recipe that suits a manifest."""
+
     def recognises(self, content: Content) -> bool:
         """Whether `content` may be of this kind. The scorer has the last word."""
 
     def signature(self, content: Content) -> Floats:
-        """A unit vector that copies of one input share, whatever their size and compression."""
+        """A unit vector that copies of one input share, whatever their size and compression.
+
+        Raises `Refusal` for another kind of content.
+        """
 
     def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
         """Raise `UsageError` for a manifest's mask that cannot be used with `content`."""
 
     def is_own_mask(self, path: Path) -> bool:
-        """Whether the file at `path` is a mask that screening wrote."""
+        """Whether the file at `path` is a mask that screening wrote, and that nobody has edited since."""
 
     def scorer(self, bundle: Bundle, *, cached: bool = True) -> Scorer: ...
 

@@ -43,13 +43,14 @@ _CALLS: dict[Grade, frozenset[Call]] = {
 class Finding:
     """One finding's score. Without a `call` it is a research score, and `note` says why.
 
-    `probability` assumes that a share `prevalence` of the screened patients have the finding.
+    `probability` assumes that a share `prevalence` of the screened patients have the finding. A finding that
+    follows from a rule assumes none: its `probability` only says how far the measurement lies from the rule's limits.
     """
 
     probability: float
     call: Call | None
     grade: Grade
-    prevalence: float
+    prevalence: float | None
     note: str | None = None
 
 
@@ -77,6 +78,23 @@ class Picture:
     jpeg: bytes
 
 
+@dataclass(frozen=True)
+class Overlap:
+    """How a structure that was found lies on the one that people drew, in voxels."""
+
+    found: int = 0
+    drawn: int = 0
+    shared: int = 0
+
+    def __add__(self, other: "Overlap") -> "Overlap":
+        return Overlap(self.found + other.found, self.drawn + other.drawn, self.shared + other.shared)
+
+    @property
+    def dice(self) -> float | None:
+        """None where nothing was drawn."""
+        return 2 * self.shared / (self.found + self.drawn) if self.drawn else None
+
+
 class Explanation(Protocol):
     """What the model saw in one input. It is rendered only when asked."""
 
@@ -89,8 +107,14 @@ class Explanation(Protocol):
     def compare(self, masks: Mapping[str, Path]) -> dict[str, float]:
         """By measure, how well this agrees with the `lung` and `lesion` masks that people drew."""
 
-    def pictures(self, finding: str | None = None) -> list[Picture]:
-        """The input as read, and with its overlays for `finding` (by default the first)."""
+    def overlaps(self, masks: Mapping[str, Path]) -> dict[str, Overlap]:
+        """For a model whose segmentation is its result: of `lung` and `lesion`, and of each ` on clear slices`.
+
+        Nothing is `drawn` where a mask is missing.
+        """
+
+    def pictures(self, finding: str | None = None, masks: Mapping[str, Path] | None = None) -> list[Picture]:
+        """The input as read, and with its overlays for `finding` (by default the first). The last says the most."""
 
 
 @dataclass(frozen=True)
@@ -105,15 +129,22 @@ class Result:
     model: ModelStamp | None = None
     reason: Reason | None = None
     mask: Path | None = None
+    series: str | None = None
+    """Which of the DICOM series in `input` this is."""
     explanation: Explanation | None = field(default=None, repr=False, compare=False)
 
     @property
     def status(self) -> Literal["ok", "refused"]:
         return "refused" if self.reason else "ok"
 
+    @property
+    def title(self) -> str:
+        return f"{self.input} ({self.series})" if self.series else self.input
+
     def to_json(self) -> dict[str, Any]:
         """The object that `hilum screen --json` prints."""
         head = {"input": self.input, "kind": self.kind, "status": self.status}
+        head |= {"series": self.series} if self.series else {}
         if self.reason:
             return head | {"reason": asdict(self.reason)}
         return head | {

@@ -27,7 +27,7 @@ def assert_agree(graph, network, inputs):
 @pytest.mark.parametrize("name", ["anatomy.onnx", "classifier.onnx"])
 def test_a_batch_gives_what_its_rows_give_alone(name):
     graph = Graph.of(open_bundle("xray-starter"), name)
-    inputs = batch(graph.input_width)
+    inputs = batch(graph.input_px[0])
     for output, values in graph.run(inputs).items():
         alone = np.concatenate([graph.run(each[None])[output] for each in inputs])
         np.testing.assert_allclose(values, alone, rtol=0.001, atol=0.001, err_msg=output)
@@ -36,7 +36,7 @@ def test_a_batch_gives_what_its_rows_give_alone(name):
 def test_the_starter_runs_as_pytorch_runs_its_weights():
     bundle = open_bundle("xray-starter")
     graph = Graph.of(bundle, "classifier.onnx")
-    inputs = batch(graph.input_width)
+    inputs = batch(graph.input_px[0])
     findings = {name: card.classes for name, card in bundle.card.findings.items()}
     network = Classifier(Network(**bundle.card.recipe["network"]), None, findings, inputs.shape[1:])
     adopt_weights(network, bundle, "classifier.onnx")

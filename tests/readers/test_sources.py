@@ -48,7 +48,7 @@ def test_what_cannot_be_opened_is_refused_and_stops_nothing(tmp_path):
 
 
 def test_limits_of_nesting_and_size(tmp_path, monkeypatch):
-    monkeypatch.setattr("hilum.readers.limits.MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr("hilum.readers.sources.MAX_FILE_BYTES", 2000)
     content = b"core"
     for _ in range(4):
         content = zipped({"z": content})

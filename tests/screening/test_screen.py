@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import hilum
-from hilum.screening.parallel import map_batches
+from hilum.parallel import map_batches
 
 
 def test_a_film_scores_the_same_alone_in_a_batch_and_in_a_zip(films, tmp_path):

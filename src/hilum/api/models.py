@@ -70,6 +70,9 @@ def set_prevalences(name: StrPath, prevalences: Mapping[str, float | None]) -> N
     """State, for this site, the share of screened patients who have each finding. None goes back to the card's."""
     model = open_model(name)
     for finding, share in prevalences.items():
+        if finding in model.findings and model.findings[finding].rule:
+            problem = f"The finding '{finding}' follows from a rule, and assumes no prevalence."
+            raise UsageError("invalid_prevalence", problem, "Nothing needs setting.")
         if finding not in model.findings:
             raise UsageError(
                 "unknown_finding",

@@ -1,8 +1,9 @@
 """Score files, folders and zips."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from hilum.api import StrPath
 from hilum.api.models import open_model
 from hilum.errors import UsageError
 from hilum.modalities import MODALITIES, modality_of
-from hilum.readers import walk
+from hilum.readers import Content, CTVolume, Input, find_inputs
 from hilum.results import Result
 from hilum.screening.masks import MaskFolder
 from hilum.screening.screener import Screener
@@ -23,6 +24,7 @@ def screen(
     kind: str | None = None,
     masks: StrPath | None = None,
     report: StrPath | None = None,
+    lobes: StrPath | None = None,
 ) -> list[Result]:
     """Score each input under `paths`, in order. An input that cannot be scored gives a refused result.
 
@@ -30,8 +32,9 @@ def screen(
     >>> result.findings["pneumonia"].call
 
     The results carry no `explanation`, which would hold every picture in memory; `iter_screen` gives it.
+    `lobes` is a mask of the lobes of the one CT scan under `paths`.
     """
-    results = iter_screen(paths, models=models, kind=kind, masks=masks, report=report)
+    results = iter_screen(paths, models=models, kind=kind, masks=masks, report=report, lobes=lobes)
     return [replace(result, explanation=None) for result in results]
 
 
@@ -42,8 +45,9 @@ def iter_screen(
     kind: str | None = None,
     masks: StrPath | None = None,
     report: StrPath | None = None,
+    lobes: StrPath | None = None,
 ) -> Iterator[Result]:
-    """As `screen`, one result at a time and in constant memory. The report appears after the last one."""
+    """As `screen`, one result at a time. The report appears after the last one."""
     screener = _screener([models] if isinstance(models, str | PathLike) else models, kind)
     inputs = list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
     page_path = None if report is None else Path(report).resolve()
@@ -61,15 +65,36 @@ def iter_screen(
     def is_output(path: Path) -> bool:
         return path == page_path or (folder is not None and folder.holds(path))
 
+    found: Iterable[Input] = find_inputs(inputs, skip=is_output)
+    if lobes is not None:
+        found = _with_lobes(inputs, Path(lobes), is_output)
+
     def results() -> Iterator[Result]:
         with page or nullcontext():
-            for screened in screener.screen(walk(inputs, skip=is_output)):
+            for screened in screener.screen(found):
                 result = folder.add(screened.result) if folder else screened.result
                 if page:
                     page.add(result)
                 yield result
 
     return results()
+
+
+def _with_lobes(paths: Sequence[Path], lobes: Path, is_output: Callable[[Path], bool]) -> list[Input]:
+    from hilum.ct.lobes import read_lobes
+
+    found = list(find_inputs(paths, skip=lambda path: path == lobes.resolve() or is_output(path)))
+    if (count := sum(each.large for each in found)) != 1:
+        raise UsageError(
+            "lobes_need_one_scan", f"A lobe mask is for one CT scan, not {count}.", "Name that scan alone."
+        )
+    mask = read_lobes(lobes)
+
+    def read(given: Input) -> Content:
+        content = given.read()
+        return replace(content, lobes=mask) if isinstance(content, CTVolume) else content
+
+    return [replace(each, read=partial(read, each)) if each.large else each for each in found]
 
 
 def _screener(names: Sequence[StrPath], kind: str | None) -> Screener:

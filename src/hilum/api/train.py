@@ -9,14 +9,14 @@ from hilum.api import StrPath
 from hilum.api.models import check_prevalence, open_model
 from hilum.bundles.bundle import Bundle, check_destination
 from hilum.datasets.findings import describe_sides, findings_of, side_of
-from hilum.datasets.manifest import control_columns, read_manifest
+from hilum.datasets.manifest import UNLABELLED, control_columns, read_manifest
 from hilum.errors import UsageError
 from hilum.modalities import modality_of
 from hilum.modality import Modality
 from hilum.progress import SILENT, Progress
 from hilum.reports.evaluation import check_folder, write_folder
 from hilum.training.pipeline import Checks, Run
-from hilum.training.recipes import DEFAULT, Recipe, load_recipe
+from hilum.training.recipes import Network, Recipe, load_recipe
 from hilum.training.trainer import Job
 from hilum.validation.inspection import inspect
 from hilum.validation.record import Evaluation
@@ -35,7 +35,7 @@ def train(
     manifest: StrPath,
     out: StrPath,
     *,
-    recipe: StrPath = DEFAULT,
+    recipe: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
     base: StrPath | None = None,
     weights: StrPath | None = None,
@@ -49,19 +49,21 @@ def train(
 
     >>> hilum.train("xray", "cases.csv", "ward-model", recipe="head-only").evaluation.findings
 
+    Without a `recipe`, the one that suits the manifest is used.
     `settings` override the recipe's. `base` is a bundle to adapt, and `weights` a file of pretrained weights.
     """
     modality, out = modality_of(kind), Path(out)
     check_destination(out)
     check_prevalence(prevalence)
+    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
+    recipe = modality.default_recipe(cases) if recipe is None else recipe
     chosen = load_recipe(str(recipe), modality.recipes, settings)
     adapted = _base(modality, base or (modality.starter if chosen.adapts else None), chosen)
-    if adapted and adapted.card.recipe.get("task") == chosen.task:
+    if adapted and adapted.card.recipe.get("task") == chosen.task and _shares_network(chosen, adapted):
         # Adapting keeps the base's network and its view of the input.
         kept = {name: adapted.card.recipe[name] for name in ("network", "preparation")}
         chosen = load_recipe(str(recipe), modality.recipes, {**(settings or {}), **kept})
 
-    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
     checks = Checks(cross_validate, control_columns(cases, controls), prevalence)
     dataset = inspect(cases, modality, progress)
     findings = _findings(chosen, {case.label for case in dataset.cases}, adapted, progress)
@@ -76,9 +78,19 @@ def _base(modality: Modality, name: StrPath | None, recipe: Recipe) -> Bundle | 
     if name is None:
         return None
     model = open_model(name)
-    if model.modality is not modality or (recipe.task == "calibration" and not model.findings):
-        raise UsageError("cannot_adapt", f"{name} is not a classifier of {modality.kind}.", "Name another bundle.")
+    if model.modality is not modality or (recipe.task == "calibration" and not model.bundle.card.classifies):
+        raise UsageError(
+            "cannot_adapt", f"{name} is not a {modality.kind} model that this recipe can adapt.", "Name another bundle."
+        )
     return model.bundle
+
+
+def _shares_network(recipe: Recipe, base: Bundle) -> bool:
+    """A forest has no network, and only borrows from its base."""
+    own, theirs = recipe.network, Network.model_validate(base.card.recipe["network"])
+    if own.architecture not in ("", theirs.architecture):
+        raise UsageError("cannot_adapt", f"The network in {base.folder} is no {own.architecture}.", "Use `adapt`.")
+    return all(each.encoder or each.architecture for each in (own, theirs))
 
 
 def _findings(
@@ -86,6 +98,8 @@ def _findings(
 ) -> dict[str, tuple[str, ...]]:
     if recipe.task == "segmentation":
         return {}
+    if UNLABELLED in labels:
+        raise UsageError("wrong_classes", "Some rows have no label, and this recipe classifies.", "Fill them in.")
     if recipe.task == "calibration" and base:
         findings, classes = {name: card.classes for name, card in base.card.findings.items()}, base.card.classes
     else:

@@ -74,6 +74,23 @@ class Audit(Record):
         return self.model_copy(update={"grade": grade, "reason": reason})
 
 
+class Bars(Record):
+    """What a segmentation must reach on unseen patients, for a rule on it to make calls."""
+
+    lesion_dice: Share = 0.7
+    """Two radiologists agree this well (Bartoli and colleagues, 2022)."""
+    lung_dice: Share = 0.95
+    false_positive_percent: float = Field(0.5, ge=0)
+    """The share of the lungs that may be marked where people marked nothing."""
+
+
+class Rule(Record):
+    """How a finding follows from measurements, where no classifier gives it."""
+
+    text: str
+    bars: Bars
+
+
 class FindingCard(Record):
     """A set of classes against the rest, and what may be said about it."""
 
@@ -83,6 +100,7 @@ class FindingCard(Record):
     grade: Grade = Grade.UNPROVEN
     reason: str = "It has not been audited."
     audits: tuple[Audit, ...] = ()
+    rule: Rule | None = None
 
     def graded(self, audits: Sequence[Audit]) -> Self:
         """With the grade of the first of `audits`."""
@@ -122,6 +140,10 @@ class Card(About):
     figures: tuple[Figure, ...] = ()
     files: dict[FileName, str] = {}
     """The SHA-256 of every other file in the bundle."""
+
+    @property
+    def classifies(self) -> bool:
+        return any(finding.rule is None for finding in self.findings.values())
 
     @model_validator(mode="after")
     def _findings_name_known_classes(self) -> Self:

@@ -1,4 +1,4 @@
-"""Run a bundle's ONNX graphs with OpenVINO."""
+"""Run a bundle's ONNX graphs with OpenVINO, and its trees with ONNX Runtime."""
 
 import os
 import queue
@@ -12,18 +12,10 @@ from numpy.typing import NDArray
 
 from hilum.bundles.bundle import Bundle
 from hilum.errors import UsageError
+from hilum.parallel import worker_count
 from hilum.storage import cache_folder
 
 Floats = NDArray[np.float32]
-
-# Past this, Python's share of the work is the limit and more threads only take memory.
-_MAX_WORKERS = 8
-
-
-def worker_count() -> int:
-    """How many inputs are decoded and scored at once."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MAX_WORKERS)
 
 
 class Graph:
@@ -49,7 +41,8 @@ class Graph:
                 "Export the model to ONNX again.",
             ) from error
         self.output_names: list[str] = [output.any_name for output in self._compiled.outputs]
-        self.input_width: int = self._compiled.inputs[0].partial_shape[-1].get_min_length()
+        sides = self._compiled.inputs[0].partial_shape
+        self.input_px: tuple[int, int] = (sides[-1].get_min_length(), sides[-2].get_min_length())
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     @classmethod
@@ -65,6 +58,25 @@ class Graph:
             request = self._compiled.create_infer_request()
         outputs = request.infer(batch, share_inputs=True).to_tuple()
         self._idle.put(request)
+        return dict(zip(self.output_names, outputs, strict=True))
+
+
+class Trees:
+    """A graph of decision trees, whose operators OpenVINO does not load. It is run as a `Graph` is."""
+
+    def __init__(self, path: Path) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise UsageError("damaged_bundle", f"ONNX Runtime cannot load {path}.", "Train it again.") from error
+        self.output_names: list[str] = [output.name for output in self._session.get_outputs()]
+
+    def run(self, batch: Floats) -> dict[str, Floats]:
+        outputs = self._session.run(None, {self._session.get_inputs()[0].name: batch})
         return dict(zip(self.output_names, outputs, strict=True))
 
 

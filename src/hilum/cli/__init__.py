@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import hilum
-from hilum.cli import evaluate, models, samples, screen, train
+from hilum.cli import compare, evaluate, models, samples, screen, train
 from hilum.cli.terminal import printable
-from hilum.errors import HilumError
+from hilum.errors import HilumError, Refusal
 from hilum.results import NOTICE
 
 WRONG_USAGE = 2
@@ -16,6 +16,7 @@ WRONG_USAGE = 2
 # A traceback's local variables could hold patient data.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(screen.screen)
+app.command()(compare.compare)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(samples.samples)
@@ -41,4 +42,4 @@ def main() -> None:
         app(prog_name="hilum")
     except HilumError as error:
         print(f"hilum: {printable(str(error))}", file=sys.stderr)
-        sys.exit(WRONG_USAGE)
+        sys.exit(screen.SOME_REFUSED if isinstance(error, Refusal) else WRONG_USAGE)

@@ -65,7 +65,8 @@ def show(name: Name, as_json: options.AsJson = False) -> None:
         prevalence = model.site.prevalences.get(finding, evidence.calibration.prevalence)
         say()
         say(f"{finding} ({', '.join(evidence.classes)}): {evidence.grade}{own}", bold=True)
-        say(f"  {evidence.reason} Probabilities assume a prevalence of {prevalence:.1%}.")
+        basis = evidence.rule.text if evidence.rule else f"Probabilities assume a prevalence of {prevalence:.1%}."
+        say(f"  {evidence.reason} {basis}")
         print_audits(evidence.audits)
     print_figures(card.figures)
     for title, lines in (("Limits", card.limits), ("Credits", card.credits), ("Terms", (card.terms,))):

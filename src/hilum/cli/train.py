@@ -14,12 +14,12 @@ from hilum.results import NOTICE
 
 
 def train(
-    kind: Annotated[str, typer.Argument(help="The kind of input: xray.")],
+    kind: Annotated[str, typer.Argument(help="The kind of input: xray or ct.")],
     manifest: options.Manifest,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new bundle's folder.")],
     recipe: Annotated[
-        str, typer.Option(metavar="NAME", help="A name from `hilum models recipes`, or a TOML file.")
-    ] = "default",
+        str | None, typer.Option(metavar="NAME", help="A name from `hilum models recipes`, or a TOML file.")
+    ] = None,
     base: Annotated[str | None, typer.Option("--from", metavar="BUNDLE", help="Adapt this bundle.")] = None,
     cross_validate: Annotated[
         bool, typer.Option("--cross-validate", help="Also test every fold, and leave out each site.")
@@ -33,7 +33,7 @@ def train(
     ] = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="In place of the recipe's.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="In place of the recipe's.")] = None,
-    int8: Annotated[bool, typer.Option("--int8", help="Export the classifier with 8-bit weights.")] = False,
+    int8: Annotated[bool, typer.Option("--int8", help="Export the network with 8-bit weights.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Train, calibrate and audit a bundle. After an interruption, the same command resumes."""

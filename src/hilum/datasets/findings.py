@@ -22,7 +22,7 @@ def findings_of(classes: Collection[str]) -> dict[str, tuple[str, ...]]:
             f"A classifier needs 2 to {MAX_CLASSES} classes, and the usable cases have {len(classes)}.",
             "Check the labels.",
         )
-    names = sorted(name for name in classes if _plain(name) not in _HEALTHY and not _denied(name))
+    names = sorted(name for name in classes if not is_healthy(name) and not _denied(name))
     findings = {name: (name, *(each for each in names if each != name and _includes(name, each))) for name in names}
     findings = {name: covered for name, covered in findings.items() if len(covered) < len(classes)}
     if not findings:
@@ -43,7 +43,7 @@ def side_of(label: str, name: str, positive: Collection[str], classes: Collectio
         return False if _includes(denied, name) else None
     if _includes(name, label):
         return True
-    return False if _plain(label) in _HEALTHY or any(_includes(each, label) for each in classes) else None
+    return False if is_healthy(label) or any(_includes(each, label) for each in classes) else None
 
 
 def describe_sides(
@@ -64,6 +64,10 @@ def class_name(label: str) -> str:
     return "covid" if _COVID.fullmatch(_plain(label)) else label
 
 
+def is_healthy(label: str) -> bool:
+    return _plain(label) in _HEALTHY
+
+
 def _includes(wide: str, narrow: str) -> bool:
     wide, narrow = _plain(wide), _plain(narrow)
     return wide == narrow or (wide == "pneumonia" and (narrow == "covid" or bool(_OTHER_PNEUMONIA.fullmatch(narrow))))
@@ -72,7 +76,7 @@ def _includes(wide: str, narrow: str) -> bool:
 def _denied(label: str) -> str | None:
     """What a label such as `no pneumonia` rules out. `non-covid pneumonia` is a pneumonia, and no denial."""
     match = _DENIAL.fullmatch(_plain(label))
-    subject = next(filter(None, match.groups())) if match and _plain(label) not in _HEALTHY else None
+    subject = next(filter(None, match.groups())) if match and not is_healthy(label) else None
     return None if subject is None or subject.endswith(" pneumonia") else class_name(subject)
 
 

@@ -10,13 +10,16 @@ from typing import TypeVar
 from hilum.datasets import values
 from hilum.datasets.tables import Row, column_name, invalid_table, read_table
 from hilum.errors import UsageError
-from hilum.readers import Source, walk
+from hilum.readers import Input, find_inputs
 
 T = TypeVar("T")
 
 ONE_SITE = "this site"
+UNLABELLED = "unlabelled"
 _REQUIRED = ("path", "label", "patient")
-_MASKS = {"lung_mask": "lung", "lesion_mask": "lesion"}
+# A corrected mask is a label map as screening writes it, and stands for both of the others.
+_MASKS = {"lung_mask": ("lung",), "lesion_mask": ("lesion",), "corrected_mask": ("lung", "lesion")}
+_OUTLINES = {"lesion_mask", "corrected_mask"}
 _CONTROLS = ("site", "source", "date", "view", "age", "sex")
 _KNOWN = {*_REQUIRED, *_MASKS, *_CONTROLS, "split"}
 _ALIASES = {
@@ -29,6 +32,7 @@ _ALIASES = {
     **dict.fromkeys(("gender", "patient_sex", "patientsex", "patient_gender"), "sex"),
     **dict.fromkeys(("age_years", "patient_age", "patientage"), "age"),
     "mask": "lung_mask",
+    "infection_mask": "lesion_mask",
 }
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -41,7 +45,7 @@ _SPLITS = {
 class Case:
     """One labelled input. Unknown values are None or empty."""
 
-    file: Source
+    file: Input
     label: str
     patient: str
     site: str = ONE_SITE
@@ -80,21 +84,23 @@ def control_columns(cases: Sequence[Case], headings: Sequence[str]) -> list[str]
 
 def _from_table(path: Path) -> list[Case]:
     rows = read_table(path, "path", _ALIASES)
-    for column in _REQUIRED:
+    # Where lesions are outlined, there may be nothing to classify.
+    required = [name for name in _REQUIRED if name != "label" or not (rows and _OUTLINES & rows[0].cells.keys())]
+    for column in required:
         if rows and column not in rows[0].cells:
             raise invalid_table(path, f"has no '{column}' column", f"A manifest needs {', '.join(_REQUIRED)}.")
     day_first = values.day_comes_first(row.cells.get("date", "") for row in rows)
-    return [_case(path, row, day_first) for row in rows]
+    return [_case(path, row, required, day_first) for row in rows]
 
 
-def _case(table: Path, row: Row, day_first: bool | None) -> Case:
+def _case(table: Path, row: Row, required: Sequence[str], day_first: bool | None) -> Case:
     # `none` is a usual name for the healthy class.
     cells = {
         name: text
         for name, text in row.cells.items()
         if not values.is_blank(text) or (name == "label" and text.casefold() == "none")
     }
-    for column in _REQUIRED:
+    for column in required:
         if column not in cells:
             raise invalid_table(table, f"has no {column} in line {row.line}", "Fill it in, or remove the row.")
 
@@ -110,8 +116,8 @@ def _case(table: Path, row: Row, day_first: bool | None) -> Case:
 
     source = values.words(cells.get("source") or cells.get("site") or ONE_SITE)
     return Case(
-        file=Source.from_path(located(cells["path"])),
-        label=values.label(cells["label"]),
+        file=Input.at(located(cells["path"])),
+        label=values.label(cells["label"]) if "label" in cells else UNLABELLED,
         patient=cells["patient"],
         site=values.words(cells.get("site", source)),
         source=source,
@@ -120,7 +126,7 @@ def _case(table: Path, row: Row, day_first: bool | None) -> Case:
         age_years=parsed("age", values.age_years),
         sex=values.sex(cells.get("sex", "")),
         split=parsed("split", _split) or "",
-        masks={name: located(cells[column]) for column, name in _MASKS.items() if column in cells},
+        masks={name: located(cells[column]) for column, names in _MASKS.items() if column in cells for name in names},
         extra={name: cells.get(name, "") for name in row.cells if name not in _KNOWN},
     )
 
@@ -147,10 +153,13 @@ def _from_folders(root: Path, pattern: str | None) -> list[Case]:
             "Give a regular expression.",
         ) from error
     cases: list[Case] = []
-    for file in walk([root]):
+    for file in find_inputs([root]):
         parts = Path(file.name).relative_to(root).parts
         split = _SPLITS.get(parts[0].casefold(), "") if len(parts) > 2 else ""
-        folder, *inner = parts[1:] if split else parts
+        folder, *inner = (parts[1:] if split else parts) or (".",)
+        if not inner and file.series and file.large:
+            problem = f"has the slices of a scan directly in the class folder '{folder}'"
+            raise invalid_table(root, problem, "Give each scan a folder of its own there.")
         if not inner:  # a licence or a read-me beside the class folders
             continue
         match = expression.search("/".join(inner))

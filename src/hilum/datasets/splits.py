@@ -1,10 +1,11 @@
 """Divide cases by patient. A patient's place follows from a hash of the identifier, so it never moves."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 from hilum.datasets.manifest import Case
+from hilum.errors import UsageError
 
 FOLDS = 5
 FINAL = "final"
@@ -61,6 +62,15 @@ def without_site(cases: Sequence[Case], site: str) -> Split:
     patients = {case.patient for case in cases if case.site == site}
     split = _split(f"without-{_hash(site):x}", cases, lambda case: case.patient in patients)
     return Split(split.name, split.train, split.validation, tuple(i for i in split.test if cases[i].site == site))
+
+
+def usable_parts(split: Split, usable: Container[int]) -> Split:
+    """Without the cases that screening would refuse."""
+    parts = (tuple(index for index in part if index in usable) for part in (split.train, split.validation, split.test))
+    kept = Split(split.name, *parts)
+    if len(kept.train) < 2 or not kept.validation:
+        raise UsageError("too_few_cases", "Nearly all inputs are refused.", "Screen some to see why.")
+    return kept
 
 
 def _split(name: str, cases: Sequence[Case], is_test: Callable[[Case], bool]) -> Split:

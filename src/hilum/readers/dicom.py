@@ -1,9 +1,10 @@
-"""Read a single-image DICOM file."""
+"""Read a DICOM file, and a single film from it."""
 
 import io
 import re
 import warnings
 import zlib
+from typing import IO
 
 import pydicom
 from pydicom import Dataset, uid
@@ -27,8 +28,8 @@ warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
 def read_dicom(data: bytes) -> Radiograph:
-    dataset = parse(data)
-    modality = _word(dataset, "Modality")
+    dataset = parse(io.BytesIO(data))
+    modality = word(dataset, "Modality")
     if "PixelData" not in dataset:
         if "Rows" in dataset or not dataset.get("SOPClassUID") or "Image Storage" in dataset.SOPClassUID.name:
             raise EOFError("an image without its pixels")
@@ -48,25 +49,29 @@ def read_dicom(data: bytes) -> Radiograph:
         image=displayed(dataset),
         size_px=(dataset.Columns, dataset.Rows),
         modality=modality,
-        body_part=_word(dataset, "BodyPartExamined"),
-        view=_word(dataset, "ViewPosition"),
-        age_years=_age_years(_word(dataset, "PatientAge")),
+        body_part=word(dataset, "BodyPartExamined"),
+        view=word(dataset, "ViewPosition"),
+        age_years=age_years(dataset),
     )
 
 
-def parse(data: bytes) -> Dataset:
+def parse(stream: IO[bytes], *, pixels: bool = True) -> Dataset:
     """The dataset, with a transfer syntax even where the file states none."""
-    _check_inflated_size(data)
-    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+    _check_inflated_size(stream)
+    stream.seek(0)
+    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = _NATIVE_SYNTAXES[dataset.original_encoding]
     return dataset
 
 
-def _check_inflated_size(data: bytes) -> None:
+def _check_inflated_size(stream: IO[bytes]) -> None:
     """pydicom inflates a deflated dataset whole, so its size is measured first, a piece at a time."""
-    if uid.DeflatedExplicitVRLittleEndian.encode() not in data[:1024]:
+    data = stream.read(1024)
+    if uid.DeflatedExplicitVRLittleEndian.encode() not in data:
         return
+    data += stream.read(MAX_FILE_BYTES)
+    check_file_size(len(data))
     meta_bytes = int.from_bytes(data[_META_START + 8 : _META_START + 12], "little")
     inflater, pending, size_bytes = (
         zlib.decompressobj(-zlib.MAX_WBITS),
@@ -79,12 +84,12 @@ def _check_inflated_size(data: bytes) -> None:
         pending = inflater.unconsumed_tail
 
 
-def _word(dataset: Dataset, keyword: str) -> str:
+def word(dataset: Dataset, keyword: str) -> str:
     return str(dataset.get(keyword) or "").strip().upper()
 
 
-def _age_years(age: str) -> float | None:
-    match = re.fullmatch(r"(\d{1,3})\s*([DWMY]?)", age)
+def age_years(dataset: Dataset) -> float | None:
+    match = re.fullmatch(r"(\d{1,3})\s*([DWMY]?)", word(dataset, "PatientAge"))
     if not match or (int(match[1]) == 0 and match[2] != "D"):  # anonymisers write 000Y
         return None
     return int(match[1]) * _YEARS_PER_UNIT[match[2]]

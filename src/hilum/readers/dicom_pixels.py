@@ -18,8 +18,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _END_OF_IMAGE = b"\xff\xd9"
 
 
-def stored_values(dataset: Dataset) -> NDArray[Any]:
-    """The first frame as stored, with colour as RGB."""
+def stored_values(dataset: Dataset, frame: int = 0) -> NDArray[Any]:
+    """One frame as stored, with colour as RGB."""
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
         decoder = decoder_for(syntax)
@@ -29,10 +29,10 @@ def stored_values(dataset: Dataset) -> NDArray[Any]:
             f"The pixels are compressed as '{syntax.name}', which Hilum cannot decode.",
             "Export the image uncompressed, or as JPEG or JPEG 2000 DICOM.",
         ) from error
-    if syntax in uid.JPEGTransferSyntaxes and _END_OF_IMAGE not in _first_stream(dataset)[-1024:]:
+    if syntax in uid.JPEGTransferSyntaxes and _END_OF_IMAGE not in _stream(dataset, frame)[-1024:]:
         # libjpeg fills a stream that is cut short with grey, and only warns.
         raise EOFError("the JPEG stream is cut short")
-    return decoder.as_array(dataset, index=0)[0]
+    return decoder.as_array(dataset, index=frame)[0]
 
 
 def displayed(dataset: Dataset) -> Image.Image:
@@ -70,7 +70,7 @@ def _decode_reduced(dataset: Dataset) -> NDArray[Any] | None:
     wavelet = syntax in (uid.JPEG2000Lossless, uid.JPEG2000)
     if factor < 2 or dataset.PixelRepresentation != 0 or not (wavelet or syntax == uid.JPEGBaseline8Bit):
         return None
-    stream = _first_stream(dataset)
+    stream = _stream(dataset, 0)
     try:
         image = Image.open(io.BytesIO(stream), formats=["JPEG2000" if wavelet else "JPEG"])
         if image.size != (dataset.Columns, dataset.Rows) or image.mode not in ("L", "I;16"):
@@ -100,5 +100,5 @@ def _reduce_wavelet(image: Image.Image, stream: bytes, factor: int) -> NDArray[A
     return narrowed
 
 
-def _first_stream(dataset: Dataset) -> bytes:
-    return get_frame(dataset.PixelData, 0, number_of_frames=int(dataset.get("NumberOfFrames") or 1))
+def _stream(dataset: Dataset, frame: int) -> bytes:
+    return get_frame(dataset.PixelData, frame, number_of_frames=int(dataset.get("NumberOfFrames") or 1))

@@ -48,6 +48,10 @@ class Radiograph:
         """What the header says this is, in words, if that is not a plain film."""
         return _OTHER_TECHNIQUES.get(self.modality)
 
+    @property
+    def pixels(self) -> bytes:
+        return self.image.tobytes()
+
 
 def reduction_factor(size_px: tuple[int, int]) -> int:
     """The largest whole factor that leaves the short side at least `KEPT_SIDE_PX`."""

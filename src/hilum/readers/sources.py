@@ -3,14 +3,17 @@
 import io
 import os
 import stat
+import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO, NoReturn
 
 from hilum.errors import Refusal
-from hilum.readers.limits import MAX_ZIP_DEPTH, MAX_ZIP_ENTRIES, check_file_size
+from hilum.readers.limits import MAX_FILE_BYTES, MAX_ZIP_DEPTH, MAX_ZIP_ENTRIES, check_file_size
 
 # Indexes that operating systems and CD burners add beside the images.
 _INDEX_NAMES = frozenset({"dicomdir", "thumbs.db", "desktop.ini", "__macosx", ".ds_store"})
@@ -21,14 +24,23 @@ _OFFICE_MARKERS = ("[Content_Types].xml", "mimetype")
 
 @dataclass(frozen=True)
 class Source:
-    """One file, on disk or inside a zip. `load` returns its bytes, or raises `Refusal`."""
+    """One file, on disk or inside a zip. Opening it raises `Refusal` where it cannot be read."""
 
     name: str
-    load: Callable[[], bytes]
+    open: Callable[[int], AbstractContextManager[IO[bytes]]]
+    """Takes the largest size in bytes that the caller accepts."""
 
     @classmethod
     def from_path(cls, path: Path) -> "Source":
-        return cls(str(path), partial(_load_file, path))
+        return cls(str(path), partial(_open_file, path))
+
+    def load(self) -> bytes:
+        with self.open(MAX_FILE_BYTES) as stream:
+            return stream.read()
+
+
+def starts_like_zip(head: bytes) -> bool:
+    return head.startswith(_ZIP_MAGIC)
 
 
 def walk(paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Source]:
@@ -44,12 +56,14 @@ def _walk_path(path: Path, skip: Callable[[Path], bool], ancestors: frozenset[Pa
     try:
         if path.is_dir():
             yield from _walk_folder(path, skip, ancestors)
-        elif path.is_file() and _starts_like_zip(path):
+        elif path.is_file() and _is_zip(Source.from_path(path)):
             yield from _walk_zip(Source.from_path(path), path, depth=1)
         else:
             yield Source.from_path(path)
     except OSError as error:
         yield _refusing(str(path), _unreadable(error))
+    except Refusal as refusal:
+        yield _refusing(str(path), refusal)
 
 
 def _walk_folder(folder: Path, skip: Callable[[Path], bool], ancestors: frozenset[Path]) -> Iterator[Source]:
@@ -73,9 +87,9 @@ def _walk_zip(whole: Source, file: Path | io.BytesIO, depth: int) -> Iterator[So
     for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
         if entry.filename.endswith("/") or any(map(_is_clutter, PurePosixPath(entry.filename).parts)):
             continue
-        member = Source(f"{whole.name}/{entry.filename}", partial(_load_member, archive, entry))
+        member = Source(f"{whole.name}/{entry.filename}", partial(_open_member, archive, entry))
         try:
-            nested = _unzip(archive, entry, len(_ZIP_MAGIC[0])) in _ZIP_MAGIC
+            nested = _is_zip(member)
             yield from _walk_zip(member, io.BytesIO(member.load()), depth + 1) if nested else (member,)
         except Refusal as refusal:
             yield _refusing(member.name, refusal)
@@ -96,35 +110,38 @@ def _open_zip(file: Path | io.BytesIO, depth: int) -> zipfile.ZipFile:
     return archive
 
 
-def _load_file(path: Path) -> bytes:
+@contextmanager
+def _open_file(path: Path, limit_bytes: int) -> Iterator[IO[bytes]]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Refusal("unreadable", "This is not a regular file.", "Name a file, a folder or a zip.")
-        check_file_size(status.st_size)
-        return path.read_bytes()
+        check_file_size(status.st_size, limit_bytes)
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
+        if error.errno is None:  # a decoder's, not the system's
+            raise
         raise _unreadable(error) from error
 
 
-def _load_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    check_file_size(entry.file_size)
-    return _unzip(archive, entry, entry.file_size)
-
-
-def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, size_bytes: int) -> bytes:
+@contextmanager
+def _open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, limit_bytes: int) -> Iterator[IO[bytes]]:
     if entry.flag_bits & 1:
         raise Refusal("encrypted", "The zip is protected by a password.", "Unpack it first.")
+    check_file_size(entry.file_size, limit_bytes)
     try:
         with archive.open(entry) as member:
-            return member.read(size_bytes)
+            yield member
+    except Refusal:
+        raise
     except Exception as error:
         raise _damaged_zip() from error
 
 
-def _starts_like_zip(path: Path) -> bool:
-    with path.open("rb", buffering=0) as file:
-        return file.read(4) in _ZIP_MAGIC
+def _is_zip(source: Source) -> bool:
+    with source.open(sys.maxsize) as stream:
+        return starts_like_zip(stream.read(len(_ZIP_MAGIC[0])))
 
 
 def _is_clutter(name: str) -> bool:
@@ -132,10 +149,10 @@ def _is_clutter(name: str) -> bool:
 
 
 def _refusing(name: str, refusal: Refusal) -> Source:
-    def load() -> bytes:
+    def refuse(_: int) -> NoReturn:
         raise refusal
 
-    return Source(name, load)
+    return Source(name, refuse)
 
 
 def _unreadable(error: OSError) -> Refusal:

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from hilum.reports import pages
 from hilum.reports.destinations import check_page, check_replaceable
-from hilum.reports.pages import encoded, template
 from hilum.reports.predictions import check_table, write_predictions
 from hilum.storage import replacing
 from hilum.validation.grading import MIN_ADDED_AUC, MIN_LOWER_AUC, MIN_PATIENTS
@@ -12,11 +12,8 @@ from hilum.validation.record import Evaluation
 
 
 def write_page(evaluation: Evaluation, path: Path) -> None:
-    page = template("evaluation.html").render(
-        evaluation=evaluation, min_patients=MIN_PATIENTS, min_lower=MIN_LOWER_AUC, min_added=MIN_ADDED_AUC
-    )
-    with replacing(path) as partial:
-        partial.write_bytes(encoded(page))
+    limits = {"min_patients": MIN_PATIENTS, "min_lower": MIN_LOWER_AUC, "min_added": MIN_ADDED_AUC}
+    pages.write_page("evaluation.html", path, evaluation=evaluation, **limits)
 
 
 def check_folder(folder: Path) -> None:

@@ -2,15 +2,24 @@
 
 import base64
 from functools import cache
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 import hilum
+from hilum.reports.measurements import by_side, described, shown
 from hilum.results import NOTICE, Picture
+from hilum.storage import replacing
 
 
 def template(name: str) -> Template:
     return _environment().get_template(name)
+
+
+def write_page(name: str, path: Path, **values: object) -> None:
+    page = template(name).render(values)
+    with replacing(path) as partial:
+        partial.write_bytes(encoded(page))
 
 
 def encoded(text: str) -> bytes:
@@ -29,6 +38,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(notice=NOTICE, version=hilum.__version__)
     environment.filters.update(data_url=_data_url, number=_number, percent=_percent)
+    environment.filters.update(by_side=by_side, described=described, shown=shown)
     return environment
 
 

@@ -44,6 +44,10 @@ class Tally:
                     notes.append(
                         f"{name.capitalize()} is a research score with no call ({finding.grade}). {finding.note}"
                     )
+                elif finding.prevalence is None:
+                    notes.append(
+                        f"{name.capitalize()} is graded {finding.grade} by {stamp.name}: it follows from the outlines."
+                    )
                 else:
                     notes.append(
                         f"{name.capitalize()} is graded {finding.grade}. {_MEANINGS.get(finding.grade, '')} "

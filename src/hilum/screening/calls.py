@@ -1,9 +1,10 @@
 """From a raw score to a probability and a call."""
 
-import math
 from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 
 from hilum.bundles.card import Calibration, FindingCard
+from hilum.odds import logit, sigmoid
 from hilum.results import Call, Finding
 
 _CANNOT_RULE_OUT = "The score is low, but the model has not been validated away from its training sites."
@@ -15,8 +16,8 @@ def probability(score: float, calibration: Calibration, prevalence: float | None
     """The calibrated probability, moved by Bayes' rule to `prevalence` if one is given."""
     log_odds = calibration.slope * score + calibration.intercept
     if prevalence is not None:
-        log_odds += _logit(prevalence) - _logit(calibration.prevalence)
-    return (1 + math.tanh(log_odds / 2)) / 2
+        log_odds += logit(prevalence) - logit(calibration.prevalence)
+    return float(sigmoid(log_odds))
 
 
 def ungraded_call(score: float, spread: float, card: FindingCard) -> Call:
@@ -34,8 +35,9 @@ def judge(
     spreads: Iterable[float],
     cards: Mapping[str, FindingCard],
     prevalences: Mapping[str, float],
+    withheld: Mapping[Call, str] = MappingProxyType({}),
 ) -> dict[str, Finding]:
-    """Each finding with its probability, and with the call that its grade allows."""
+    """Each finding with its probability, and with the call that its grade and the input allow."""
     raw = {name: (float(score), float(spread)) for name, score, spread in zip(cards, scores, spreads, strict=True)}
     alone = {name: probability(raw[name][0], card.calibration, prevalences.get(name)) for name, card in cards.items()}
     findings = {}
@@ -46,8 +48,10 @@ def judge(
         call, note = _graded_call(*raw[name], card)
         if call == Call.POSITIVE and any(ungraded_call(*raw[other], cards[other]) != call for other in wider):
             call, note = Call.UNCERTAIN, _WIDER_NOT_POSITIVE
-        prevalence = prevalences.get(name, card.calibration.prevalence)
-        findings[name] = Finding(round(bounded, 6), call, card.grade, round(prevalence, 4), note)
+        if call and call in withheld:
+            call, note = Call.UNCERTAIN, withheld[call]
+        prevalence = None if card.rule else round(prevalences.get(name, card.calibration.prevalence), 4)
+        findings[name] = Finding(round(bounded, 6), call, card.grade, prevalence, note)
     return findings
 
 
@@ -57,8 +61,6 @@ def _graded_call(score: float, spread: float, card: FindingCard) -> tuple[Call |
     call = ungraded_call(score, spread, card)
     if call not in card.grade.calls:
         return Call.UNCERTAIN, _CANNOT_RULE_OUT
+    if card.rule:
+        return call, card.rule.text
     return call, None if call == ungraded_call(score, 0, card) else _UNSTEADY
-
-
-def _logit(share: float) -> float:
-    return math.log(share / (1 - share))

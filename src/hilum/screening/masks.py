@@ -53,5 +53,6 @@ class MaskFolder:
 
 def _stem(name: str) -> str:
     # A DICOM file named by its UID ends in digits that are no extension.
-    stem = re.sub(r"\.[A-Za-z][A-Za-z0-9]{0,4}$", "", re.split(r"[/\\]", name)[-1])
+    last = re.split(r"[/\\]", name)[-1]
+    stem = Path(name).resolve().name if last in (".", "..") else re.sub(r"\.[A-Za-z][A-Za-z0-9]{0,4}(\.gz)?$", "", last)
     return stem.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore").replace(":", "_") or "input"

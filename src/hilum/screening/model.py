@@ -14,7 +14,7 @@ from hilum.readers import Content
 from hilum.results import ModelStamp, Reason, Result
 from hilum.screening.calls import judge
 
-_UNFAMILIAR = Reason(
+UNFAMILIAR = Reason(
     "unfamiliar", "This input is unlike those that the model was trained on. Give its scores less weight."
 )
 
@@ -50,9 +50,11 @@ class Model:
         return Result(
             input=name,
             kind=self.modality.kind,
-            findings=judge(assessment.scores, assessment.spreads, self.findings, self.site.prevalences),
+            findings=judge(
+                assessment.scores, assessment.spreads, self.findings, self.site.prevalences, assessment.withheld
+            ),
             measurements=assessment.measurements,
-            warnings=(_UNFAMILIAR,) if assessment.unfamiliar else (),
+            warnings=assessment.warnings + (UNFAMILIAR,) * assessment.unfamiliar,
             model=self.stamp,
             explanation=assessment.explanation,
         )

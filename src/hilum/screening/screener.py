@@ -1,16 +1,16 @@
-"""Read, route and score a stream of files."""
+"""Read, route and score a stream of inputs."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from hilum.errors import Refusal
+from hilum.errors import OtherKind, Refusal
 from hilum.modality import Assessment
-from hilum.readers import Content, Source, read
+from hilum.parallel import map_batches
+from hilum.readers import Content, Input
 from hilum.results import Reason, Result
 from hilum.screening.model import Model
-from hilum.screening.parallel import map_batches
 
 
 @dataclass(frozen=True)
@@ -24,48 +24,49 @@ class Screened:
 
 def content_hash(content: Content) -> str:
     """Names an input by what it shows, so a renamed or re-tagged copy has the same hash."""
-    return hashlib.sha256(content.image.tobytes()).hexdigest()[:16]
+    return hashlib.sha256(content.pixels).hexdigest()[:16]
 
 
 class Screener:
-    """Scores each input with the first of `models` that recognises it, or with the one `forced`."""
+    """Scores each input with the first of `models` that recognises it, or with the one `forced`.
+
+    A model that takes an input for another kind passes it on to the next.
+    """
 
     def __init__(self, models: Sequence[Model], *, forced: bool = False) -> None:
         self._models = models
         self._forced = models[0] if forced else None
 
-    def screen(self, sources: Iterable[Source], *, controls: bool = False) -> Iterator[Screened]:
-        """One outcome for each source, in order. A bad input is refused and never stops the rest."""
-        return map_batches(partial(self._screen_batch, controls=controls), sources)
+    def screen(self, inputs: Iterable[Input], *, controls: bool = False) -> Iterator[Screened]:
+        """One outcome for each input, in order. A bad one is refused and never stops the rest."""
+        return map_batches(partial(self._screen_batch, controls=controls), inputs, alone=lambda each: each.large)
 
-    def _screen_batch(self, sources: list[Source], controls: bool) -> list[Screened]:
+    def _screen_batch(self, inputs: list[Input], controls: bool) -> list[Screened]:
         done: dict[int, Screened] = {}
-        routed: dict[Model, dict[int, Content]] = {}
-        for index, source in enumerate(sources):
+        pending: dict[int, Content] = {}
+        for index, each in enumerate(inputs):
             try:
-                content = read(source.load())
-                routed.setdefault(self._model_for(content), {})[index] = content
+                pending[index] = each.read()
             except Refusal as refusal:
-                done[index] = Screened(_refused(source, self._forced, refusal))
-        for model, contents in routed.items():
-            outcomes = model.assess(list(contents.values()), controls=controls)
-            for (index, content), outcome in zip(contents.items(), outcomes, strict=True):
+                done[index] = _refused(each, self._forced, refusal)
+        for model in self._models:
+            taken = {index: each for index, each in pending.items() if self._forced or model.modality.recognises(each)}
+            outcomes = model.assess(list(taken.values()), controls=controls) if taken else []
+            for (index, content), outcome in zip(taken.items(), outcomes, strict=True):
                 if isinstance(outcome, Refusal):
-                    done[index] = Screened(_refused(sources[index], model, outcome), content)
+                    done[index] = _refused(inputs[index], model, outcome)
                 else:
-                    done[index] = Screened(model.result(sources[index].name, outcome), content, outcome)
-        return [done[index] for index in range(len(sources))]
-
-    def _model_for(self, content: Content) -> Model:
-        model = self._forced or next((each for each in self._models if each.modality.recognises(content)), None)
-        if model is None:
-            raise Refusal(
-                "wrong_modality",
-                f"This is {content.technique}, and there is no model for that.",
-                "Send a frontal chest X-ray.",
-            )
-        return model
+                    result = replace(model.result(inputs[index].name, outcome), series=inputs[index].series)
+                    done[index] = Screened(result, content, outcome)
+                if not isinstance(outcome, OtherKind):
+                    del pending[index]
+        for index in pending.keys() - done.keys():
+            cause = f"This is {pending[index].technique}, and there is no model for that."
+            unknown = Refusal("wrong_modality", cause, "Send a frontal chest X-ray or a chest CT.")
+            done[index] = _refused(inputs[index], None, unknown)
+        return [done[index] for index in range(len(inputs))]
 
 
-def _refused(source: Source, model: Model | None, refusal: Refusal) -> Result:
-    return Result(source.name, model.modality.kind if model else None, reason=Reason(refusal.code, str(refusal)))
+def _refused(given: Input, model: Model | None, refusal: Refusal) -> Screened:
+    kind, reason = model.modality.kind if model else None, Reason(refusal.code, str(refusal))
+    return Screened(Result(given.name, kind, reason=reason, series=given.series))

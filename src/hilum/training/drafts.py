@@ -78,8 +78,9 @@ class Drafts:
         return Card(
             kind=self._modality.kind,
             precision=lender.precision if keeps_weights else "int8" if job.recipe.int8 else "f32",
-            classes=classes if job.findings else (),
-            findings={name: FindingCard(classes=covered) for name, covered in job.findings.items()},
+            classes=classes if job.findings else fitted.classes,
+            findings={name: FindingCard(classes=covered) for name, covered in job.findings.items()}
+            | dict(fitted.measured),
             preparation=fitted.preparation,
             recipe=lender.recipe if keeps_weights else job.recipe.model_dump(mode="json", exclude={"card"}),
             figures=fitted.figures,

@@ -57,7 +57,7 @@ class Run:
             method = f"{FOLDS}-fold cross-validation"
         elsewhere = self._leave_sites_out(rows) if self._checks.cross_validate else {}
 
-        names = job.progress.track("Auditing", job.findings, len(job.findings))
+        names = job.progress.track("Auditing", model.findings, len(model.findings))
         audits = {name: self._audits(name, rows, elsewhere, method) for name in names}
         for name, each in audits.items():
             if each[0].grade.calls and model.findings[name].thresholds is None:

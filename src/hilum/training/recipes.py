@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from hilum.bundles.bundle import first_problem
-from hilum.bundles.card import About, Record
+from hilum.bundles.card import About, Bars, Record
 from hilum.errors import UsageError
 
 DEFAULT = "default"
@@ -17,11 +17,13 @@ DEFAULT = "default"
 class Network(Record):
     encoder: str = ""
     """A timm model's name."""
+    architecture: Literal["", "unet", "unet++", "attention-unet", "vnet", "infnet"] = ""
+    """For CT segmentation, a published network in place of Hilum's own."""
     pretrained: bool = True
     stride: NonNegativeInt = 0
     """Cut the encoder after its last layer of this stride; 0 keeps it whole."""
     hidden: tuple[PositiveInt, ...] = ()
-    """The widths of the head's dense layers."""
+    """The widths of the head's dense layers, or of a U-Net's levels."""
     pooling: Literal["features", "scores"] = "scores"
     """Average the features before the head, or score each cell and take a soft maximum."""
     dropout: float = Field(0.2, ge=0, lt=1)
@@ -55,6 +57,9 @@ class Recipe(Record):
     generated_share: float = Field(0, ge=0, lt=1)
     """The share of each batch that a DCGAN draws."""
     generator_steps: PositiveInt = 1500
+    pseudo_label_rounds: NonNegativeInt = 0
+    """In how many rounds a segmenter outlines the rows that have no masks, and learns from them."""
+    bars: Bars = Bars()
     int8: bool = False
     seed: NonNegativeInt = 0
     preparation: dict[str, Any] = {}

@@ -1,12 +1,12 @@
 """What the shared pipeline asks of a modality in order to train its models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from hilum.bundles.bundle import Bundle
-from hilum.bundles.card import Figure
+from hilum.bundles.card import Figure, FindingCard
 from hilum.datasets.manifest import Case
 from hilum.datasets.splits import Split
 from hilum.progress import Progress
@@ -29,7 +29,7 @@ class Job:
     @property
     def inherits(self) -> bool:
         """Whether the run starts from the base's own weights, and so from what the base has seen."""
-        return self.base is not None and (self.recipe.task == "segmentation" or bool(self.base.card.findings))
+        return self.base is not None and (self.recipe.task == "segmentation" or self.base.card.classifies)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Fitted:
     figures: tuple[Figure, ...] = ()
     borrowed_from: Bundle | None = None
     """A bundle whose graphs were copied, and whose credit and terms therefore carry over."""
+    measured: Mapping[str, FindingCard] = field(default_factory=dict)
+    """The findings that follow by a rule from a segmentation."""
+    classes: tuple[str, ...] = ()
+    """Their classes, and the one that is no finding."""
 
 
 class Trainer(Protocol):

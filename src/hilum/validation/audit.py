@@ -11,6 +11,7 @@ from hilum.results import Grade
 from hilum.validation.controls import control_scores, controls_of, stacked_score
 from hilum.validation.grading import MIN_PATIENTS, verdict
 from hilum.validation.scoring import Sample, Scored
+from hilum.validation.segmentation import audit_rule
 from hilum.validation.statistics import Values, auc, estimate, point
 
 _CASES_PER_MATCH = 8
@@ -19,6 +20,8 @@ _MAX_MATCHES = 100
 
 def audit_finding(name: str, rows: Sequence[Scored], *, method: str, earns: Grade, columns: Sequence[str]) -> Audit:
     """A narrow finding must also pass within its wider one: telling COVID-19 from health shows only pneumonia."""
+    if rows and (rule := rows[0].model.findings[name].rule):
+        return audit_rule(rule, rows, method)
     whole = audit(Sample.of(name, rows), method=method, earns=earns, columns=columns)
     if not whole.grade.calls:
         return whole

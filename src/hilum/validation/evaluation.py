@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from hilum.bundles.card import Audit
 from hilum.bundles.site import save_record
 from hilum.datasets.findings import describe_sides
+from hilum.datasets.manifest import UNLABELLED
 from hilum.errors import UsageError
 from hilum.progress import Progress
 from hilum.results import Grade
@@ -35,12 +36,14 @@ def evaluate_model(
     trained_on = len(dataset.cases) - len(unseen)
     if trained_on:
         progress.say(f"Inputs of patients whom the bundle trained on, left out: {trained_on:,}.")
+    labels = {case.label for case in unseen} - {UNLABELLED}
     for line in describe_sides(
         {name: card.classes for name, card in model.findings.items()},
         model.bundle.card.classes,
-        {case.label for case in unseen},
+        labels,
     ):
-        progress.say(line)
+        if labels:
+            progress.say(line)
     rows = score(model, unseen, progress, controls=True)
 
     # Cases listed beside the bundle's own training inputs come from its training sites.
@@ -50,6 +53,9 @@ def evaluate_model(
         name: audit_finding(name, rows, method=method, earns=earns, columns=columns)
         for name in progress.track("Auditing", model.findings, len(model.findings))
     }
+    for name, card in model.findings.items():
+        if card.rule and not audits[name].cases:
+            audits[name] = audits[name].regraded(card.grade, f"Too few masks here to grade it anew. {card.reason}")
     evaluation = summarise(
         model,
         rows,
@@ -67,11 +73,16 @@ def _record(model: Model, rows: Sequence[Scored], audits: Mapping[str, Audit], p
     """A finding with too few patients keeps what it had: a small sample neither grants nor withdraws calls."""
     findings = {}
     for name, verdict in audits.items():
-        if not verdict.sites:
+        card = model.findings[name]
+        if card.rule and verdict.cases:
+            findings[name] = card.graded([verdict])
+        elif card.rule:
+            progress.say(f"Not recorded for {name}: too few unseen patients have masks.")
+        elif not verdict.sites:
             progress.say(f"Not recorded for {name}: no site has {MIN_PATIENTS} unseen patients on each side.")
-            continue
-        sample = Sample.of(name, rows)
-        findings[name] = calibrated(model.findings[name], sample.truth, sample.scores).graded([verdict])
+        else:
+            sample = Sample.of(name, rows)
+            findings[name] = calibrated(card, sample.truth, sample.scores).graded([verdict])
     if findings:
         changes = {
             "validated_on": datetime.date.today().isoformat(),

@@ -30,9 +30,9 @@ def verdict(measured: Audit, pooled_auc: float, by_site: Mapping[str, Estimate |
         return Grade.UNPROVEN, f"{lack}."
 
     if _clears(matched, MIN_LOWER_AUC) and added >= MIN_ADDED_AUC:
-        for name, value in measured.control_aucs.items():
-            if name.startswith(OWN_SCORE) and value - 0.5 > _MAX_KEPT_SHARE * (own.value - 0.5):
-                return Grade.CONFOUNDED, f"Its {name} reaches AUC {value:.2f}, nearly all of its {own.value:.2f}."
+        blanked = measured.control_aucs.get(OWN_SCORE, 0.5)
+        if blanked - 0.5 > _MAX_KEPT_SHARE * (own.value - 0.5):
+            return Grade.CONFOUNDED, f"Its {OWN_SCORE} reaches AUC {blanked:.2f}, nearly all of its {own.value:.2f}."
         passes = f"It separates the classes beyond what the controls do, in {measured.method}"
         if idle := [site for site, value in by_site.items() if not _clears(value, 0.5)]:
             return Grade.INTERNAL, f"{passes}, but has shown no signal at '{idle[0]}'."

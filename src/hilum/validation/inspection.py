@@ -14,13 +14,10 @@ from hilum.bundles.runtime import Floats
 from hilum.datasets.manifest import Case
 from hilum.errors import Refusal, UsageError
 from hilum.modality import Modality
+from hilum.parallel import map_each
 from hilum.progress import Progress
-from hilum.readers import read
-from hilum.screening.parallel import map_batches
 from hilum.screening.screener import content_hash
 
-# The cosine of two signatures, above which the inputs are taken for copies of one another.
-NEAR_DUPLICATE = 0.9
 _MAX_LINKS = 8
 _BLOCK_ROWS = 512
 _NAMED_FILES = 5
@@ -86,13 +83,14 @@ class Dataset:
 def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Dataset:
     def identify(case: Case) -> tuple[str, Floats] | Refusal:
         try:
-            content = read(case.file.load())
+            content = case.file.read()
+            signature = modality.signature(content)
         except Refusal as refusal:
             return refusal
         modality.check_masks(content, case.masks)
-        return content_hash(content), modality.signature(content)
+        return content_hash(content), signature
 
-    identities = map_batches(lambda batch: [identify(case) for case in batch], cases)
+    identities = map_each(identify, cases, alone=lambda case: case.file.large)
     unreadable: dict[str, str] = {}
     copies: dict[str, list[Case]] = defaultdict(list)
     signatures: dict[str, Floats] = {}
@@ -105,7 +103,8 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
 
     groups = list(copies.values())
     exact = [(group[0], copy) for group in groups for copy in group[1:]]
-    near = [(groups[first][0], groups[second][0]) for first, second in near_pairs(list(signatures.values()))]
+    pairs = near_pairs(list(signatures.values()), modality.near_duplicate)
+    near = [(groups[first][0], groups[second][0]) for first, second in pairs]
     merged = _merged_patients([(first.patient, second.patient) for first, second in exact + near])
     agreed = {digest: group[0] for digest, group in copies.items() if len({case.label for case in group}) == 1}
     usable = [replace(case, patient=merged.get(case.patient, case.patient)) for case in agreed.values()]
@@ -134,15 +133,15 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
     return Dataset(usable, list(agreed), inspection)
 
 
-def near_pairs(signatures: Sequence[Floats]) -> Iterator[tuple[int, int]]:
+def near_pairs(signatures: Sequence[Floats], limit: float) -> Iterator[tuple[int, int]]:
     """The indices of each signature's nearest duplicates before it, each with its own."""
     matrix = np.array(signatures, np.float32)
     for start in range(0, len(matrix), _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS]
         similarity = np.tril(block @ matrix[: start + len(block)].T, start - 1)
-        for row in np.flatnonzero(similarity.max(axis=1) > NEAR_DUPLICATE):
+        for row in np.flatnonzero(similarity.max(axis=1) > limit):
             nearest = np.argsort(-similarity[row])[:_MAX_LINKS]
-            yield from ((int(each), start + int(row)) for each in nearest if similarity[row, each] > NEAR_DUPLICATE)
+            yield from ((int(each), start + int(row)) for each in nearest if similarity[row, each] > limit)
 
 
 def _merged_patients(links: Sequence[tuple[str, str]]) -> dict[str, str]:

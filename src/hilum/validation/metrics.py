@@ -33,11 +33,13 @@ def evaluate_finding(
     for row in rows:
         if row.raw:
             calls[row.case.label][row.call(name)] += 1
+    rule = rows[0].model.findings[name].rule if rows else None
     return FindingEvaluation(
         auc=area and area.value,
         auc_interval=(area.low, area.high) if area and area.low is not None and area.high is not None else None,
         grade=verdict.grade,
         reason=verdict.reason,
+        rule=rule.text if rule else None,
         audits=tuple(audits),
         positives=int(truth.sum()),
         negatives=int((~truth).sum()),
@@ -46,7 +48,7 @@ def evaluate_finding(
         uncertain_share=estimate(mean(uncertain), patients),
         calls={label: {call: calls[label][call] for call in Call} for label in sorted(calls)},
         operating_points=tuple(
-            operating_point(rule, truth, flagged, patients, prevalence) for rule, flagged in _rules(sample)
+            operating_point(title, truth, flagged, patients, prevalence) for title, flagged in _rules(sample)
         ),
         subgroups=tuple(_subgroups(sample)),
         roc=_curve(*roc_curve(truth, probabilities)[:2]) if area else (),
@@ -88,14 +90,11 @@ def _rules(sample: Sample) -> Iterator[tuple[str, Flags]]:
     yield "probability 0.5", sample.probabilities >= 0.5
     thresholds = [card.thresholds for card in sample.cards if card.thresholds]
     if thresholds and len(thresholds) == len(sample.rows):
-        yield (
-            f"threshold for {SENSITIVITY:.0%} sensitivity",
-            sample.scores >= [each.sensitive for each in thresholds],
-        )
-        yield (
-            f"threshold for {SPECIFICITY:.0%} specificity",
-            sample.scores > [each.specific for each in thresholds],
-        )
+        low, high = f"threshold for {SENSITIVITY:.0%} sensitivity", f"threshold for {SPECIFICITY:.0%} specificity"
+        if sample.cards[0].rule:
+            low, high = "rule's lower limit", "rule's upper limit"
+        yield low, sample.scores >= [each.sensitive for each in thresholds]
+        yield high, sample.scores > [each.specific for each in thresholds]
 
 
 def _subgroups(sample: Sample) -> Iterator[Subgroup]:

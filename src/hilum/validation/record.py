@@ -53,6 +53,8 @@ class FindingEvaluation(Record):
     auc_interval: tuple[float, float] | None
     grade: Grade
     reason: str
+    rule: str | None
+    """How it follows from the measurements, where no classifier gives it."""
     audits: tuple[Audit, ...]
     positives: int
     negatives: int
@@ -71,6 +73,32 @@ class FindingEvaluation(Record):
     coverage: Curve
     """(share of cases kept, error rate among them), dropping the most doubtful first"""
     worst: tuple[Mistake, ...]
+
+
+class PatientAgreement(Record):
+    """A patient's segmentation beside their masks. What the masks do not allow is None."""
+
+    patient: str
+    source: str
+    inputs: int
+    lesion_dice: float | None
+    lung_dice: float | None
+    false_positive_percent: float | None
+    """The share of the lungs that was marked, on the slices where the masks have no lesion."""
+    lesion_volume_error_percent: float | None
+    lung_volume_error_percent: float | None
+    lesion_percent_error: float | None
+
+
+class Outline(Record):
+    input: str
+    dice: float | None
+    pictures: tuple[Picture, ...] = Field((), exclude=True, repr=False)
+
+
+class SegmentationEvaluation(Record):
+    patients: tuple[PatientAgreement, ...]
+    worst: tuple[Outline, ...]
 
 
 class Prediction(Record):
@@ -100,6 +128,7 @@ class Evaluation(Record):
     """Of the likeliest class, over all classes."""
     findings: dict[str, FindingEvaluation]
     figures: tuple[Figure, ...]
+    segmentation: SegmentationEvaluation | None = None
     recorded: bool = False
     """Whether this became the site's own validation."""
     predictions: tuple[Prediction, ...] = Field((), exclude=True, repr=False)

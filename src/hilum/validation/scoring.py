@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import logit
 
 from hilum.bundles.card import FindingCard
 from hilum.bundles.runtime import Floats
 from hilum.datasets.findings import side_of
 from hilum.datasets.manifest import Case
+from hilum.odds import logit
 from hilum.progress import Progress
-from hilum.results import Call, Picture, Result
+from hilum.results import Call, Overlap, Picture, Result
 from hilum.screening.calls import ungraded_call
 from hilum.screening.model import Model
 from hilum.screening.screener import Screener
@@ -30,15 +30,17 @@ class Scored:
     controls: Mapping[str, Floats] = field(default_factory=dict)
     agreements: Mapping[str, float] = field(default_factory=dict)
     """How well the explanation agrees with the case's masks, by measure."""
+    overlaps: Mapping[str, Overlap] = field(default_factory=dict)
 
     def call(self, finding: str) -> Call:
         """By the thresholds, whatever the grade allows."""
         return ungraded_call(*self.raw[finding], self.model.findings[finding])
 
-    def pictures(self, finding: str) -> list[Picture]:
+    def pictures(self, finding: str | None = None, *, masks: bool = False) -> list[Picture]:
         """Screens the input again, since explanations are too large to keep for every case."""
         (again,) = Screener([self.model], forced=True).screen([self.case.file])
-        return again.result.explanation.pictures(finding) if again.result.explanation else []
+        explanation = again.result.explanation
+        return explanation.pictures(finding, self.case.masks if masks else None) if explanation else []
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def score(model: Model, cases: Sequence[Case], progress: Progress, *, controls: 
             raw = dict(zip(model.findings, zip(seen.scores.tolist(), seen.spreads.tolist(), strict=True), strict=True))
             # Copied, or each row would keep its whole batch alive.
             features = {name: values.copy() for name, values in seen.controls.items()}
-            yield Scored(case, model, result, raw, features, seen.explanation.compare(case.masks))
+            overlaps = {} if model.bundle.card.classifies else seen.explanation.overlaps(case.masks)
+            yield Scored(case, model, result, raw, features, seen.explanation.compare(case.masks), overlaps)
 
     return list(progress.track("Scoring", rows(), len(cases)))
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from hilum.bundles.card import Audit, Estimate, Figure
 from hilum.datasets import values
-from hilum.screening.model import Model
+from hilum.screening.model import UNFAMILIAR, Model
 from hilum.validation.inspection import Inspection
 from hilum.validation.metrics import evaluate_finding
 from hilum.validation.record import Evaluation, Prediction
 from hilum.validation.scoring import Scored
+from hilum.validation.segmentation import evaluate_segmentation, segmentation_figures
 from hilum.validation.statistics import estimate, mean, rank_correlation
 
 _MIN_CORRELATED = 10
@@ -29,6 +30,8 @@ def summarise(
 ) -> Evaluation:
     """The first of a finding's `audits` is the one that sets its grade."""
     scored = [row for row in rows if row.result.status == "ok"]
+    segmentation = evaluate_segmentation(scored)
+    outlines = segmentation_figures(segmentation.patients, method) if segmentation else ()
     return Evaluation(
         model=model.stamp,
         kind=model.modality.kind,
@@ -37,13 +40,14 @@ def summarise(
         trained_on=trained_on,
         scored=len(scored),
         refused=dict(Counter(row.result.reason.code for row in rows if row.result.reason)),
-        unfamiliar=sum(bool(row.result.warnings) for row in scored),
+        unfamiliar=sum(UNFAMILIAR in row.result.warnings for row in scored),
         accuracy=_class_accuracy(model, scored),
         findings={
             name: evaluate_finding(name, rows, each[0], each, prevalence or model.site.prevalences.get(name))
             for name, each in audits.items()
         },
-        figures=(*_agreements(scored, method), *_correlations(model, scored, method)),
+        figures=(*outlines, *_agreements(scored, method), *_correlations(model, scored, method)),
+        segmentation=segmentation,
         predictions=tuple(map(_prediction, rows)),
     )
 
@@ -51,7 +55,7 @@ def summarise(
 def _class_accuracy(model: Model, rows: Sequence[Scored]) -> Estimate | None:
     """Classes that no finding tells apart, such as two names for healthy, count as one."""
     known = [row for row in rows if row.case.label in model.bundle.card.classes]
-    if not model.findings or not known:
+    if not model.bundle.card.classifies or not known:
         return None
     cards = model.findings.values()
     patterns = np.unique([[label in card.classes for card in cards] for label in model.bundle.card.classes], axis=0)
@@ -94,7 +98,7 @@ def _prediction(row: Scored) -> Prediction:
         label=row.case.label,
         site=row.case.site,
         refusal=result.reason.code if result.reason else None,
-        unfamiliar=bool(result.warnings),
+        unfamiliar=UNFAMILIAR in result.warnings,
         probabilities={name: finding.probability for name, finding in result.findings.items()},
         calls={name: row.call(name) for name in result.findings},
         measurements=dict(result.measurements),

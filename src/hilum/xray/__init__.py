@@ -4,21 +4,23 @@ A small anatomy network sees the whole film: it outlines the lungs and says whet
 at all. The classifier sees only the lungs' box, so markers, borders and framing are out of its sight.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from hilum.bundles.bundle import Bundle
+from hilum.bundles.classifier import CLASSIFIER_FILE
 from hilum.bundles.runtime import Floats
+from hilum.pictures.masks import is_own_mask, read_mask
 from hilum.readers import Content
 from hilum.xray.anatomy import ANATOMY_FILE, STARTER
-from hilum.xray.classifier import CLASSIFIER_FILE
-from hilum.xray.masks import is_own_mask, read_mask
-from hilum.xray.preparation import signature
+from hilum.xray.gate import as_film
+from hilum.xray.preparation import NEAR_DUPLICATE, film_signature
 from hilum.xray.scorer import XrayScorer
 
 if TYPE_CHECKING:
+    from hilum.datasets.manifest import Case
     from hilum.training.trainer import Job, Trainer
 
 
@@ -28,17 +30,21 @@ class Xray:
     classifier_file = CLASSIFIER_FILE
     lent_files = (ANATOMY_FILE,)
     references = MappingProxyType({"opacity_percent": ("severity_extent", "extent", "brixia")})
+    near_duplicate = NEAR_DUPLICATE
     recipes = Path(__file__).with_name("recipes.toml")
+
+    def default_recipe(self, cases: Sequence["Case"]) -> str:
+        return "default"
 
     def recognises(self, content: Content) -> bool:
         return content.technique is None
 
     def signature(self, content: Content) -> Floats:
-        return signature(content.image)
+        return film_signature(as_film(content).image)
 
     def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
         for path in masks.values():
-            read_mask(path, content.size_px)
+            read_mask(path, as_film(content).size_px)
 
     def is_own_mask(self, path: Path) -> bool:
         return is_own_mask(path)

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from hilum.bundles.runtime import Floats, Graph
-from hilum.xray.preparation import Box, anatomy_input
+from hilum.pictures.box import Box
+from hilum.xray.preparation import anatomy_input
 
 ANATOMY_FILE = "anatomy.onnx"
 # It lends its anatomy network to the bundles that train or import only a classifier.
 STARTER = "xray-starter"
-# The share of the lungs' area that may lie beyond each edge of their box, so a stray speck cannot move it.
-_STRAY_SHARE = 0.002
 
 
 class View(IntEnum):
@@ -51,9 +50,7 @@ class Anatomy:
 
     @property
     def box(self) -> Box:
-        both = self.lungs.sum(axis=0)
-        (left, right), (top, bottom) = _span(both.sum(axis=0)), _span(both.sum(axis=1))
-        return Box(left, top, right, bottom)
+        return Box.around(self.lungs.sum(axis=0))
 
     def mask(self, size_px: tuple[int, int]) -> NDArray[np.bool_]:
         """Both lungs at a given size, each as one piece."""
@@ -68,16 +65,6 @@ class Anatomy:
 
 
 def find_anatomy(graph: Graph, images: Sequence[Image.Image]) -> list[Anatomy]:
-    outputs = graph.run(np.stack([anatomy_input(image, graph.input_width) for image in images]))
+    outputs = graph.run(np.stack([anatomy_input(image, graph.input_px[0]) for image in images]))
     rows = zip(outputs["lungs"], outputs["views"], outputs["strangeness"], outputs["features"], strict=True)
     return [Anatomy(lungs, views, float(strangeness), features) for lungs, views, strangeness, features in rows]
-
-
-def _span(profile: Floats) -> tuple[float, float]:
-    """Where the lungs start and end along one axis, as shares of it."""
-    total = float(profile.sum())
-    if total == 0:
-        return 0.0, 1.0
-    filled = np.concatenate(([0], np.cumsum(profile, dtype=np.float64) / total))
-    start, end = np.interp((_STRAY_SHARE, 1 - _STRAY_SHARE), filled, np.arange(len(filled)) / len(profile))
-    return float(start), float(end)

@@ -4,8 +4,9 @@ import numpy as np
 from PIL import Image
 
 from hilum.bundles.runtime import Floats
+from hilum.odds import sigmoid
+from hilum.pictures.box import Box
 from hilum.xray.anatomy import Anatomy
-from hilum.xray.preparation import Box
 
 
 def opacity_extent(anatomy: Anatomy, box: Box, logits: Floats) -> dict[str, float]:
@@ -18,7 +19,7 @@ def opacity_extent(anatomy: Anatomy, box: Box, logits: Floats) -> dict[str, floa
         np.asarray(Image.fromarray(lung).resize(size_px, Image.Resampling.BOX, box.pixels(lung.shape[::-1])))
         for lung in anatomy.lungs
     )
-    opaque = (1 + np.tanh(logits / 2)) / 2
+    opaque = sigmoid(logits)
     return {
         name: round(100 * float((opaque * lung).sum() / max(lung.sum(), 1e-6)), 1)
         for name, lung in (

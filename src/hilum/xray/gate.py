@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hilum.bundles.runtime import Graph
-from hilum.errors import Refusal
-from hilum.readers import Radiograph
+from hilum.errors import OtherKind, Refusal
+from hilum.readers import Content, Radiograph
 from hilum.xray.anatomy import Anatomy, View, find_anatomy
 from hilum.xray.preparation import Film, working_film
 
@@ -15,6 +15,7 @@ MIN_FRONTAL_PROBABILITY = 0.5
 MIN_LUNG_SHARE = 0.015
 _MIN_GREY_RANGE = 8
 
+_NOT_FRONTAL = "not_frontal_chest"
 _SEND_FRONTAL = "Send a frontal (PA or AP) chest X-ray."
 _LOOKS_LIKE = {
     View.LATERAL: ("This looks like a lateral view.", "Send the frontal one."),
@@ -44,19 +45,25 @@ class Chest:
     anatomy: Anatomy
 
 
-def admit(graph: Graph, radiographs: Sequence[Radiograph], film_px: int) -> list[Chest | Refusal]:
-    refusals = [_check_file(radiograph) for radiograph in radiographs]
-    plausible = [each for each, refusal in zip(radiographs, refusals, strict=True) if refusal is None]
+def admit(graph: Graph, contents: Sequence[Content], film_px: int) -> list[Chest | Refusal]:
+    files = list(map(_check_file, contents))
+    plausible = [each for each in files if isinstance(each, Radiograph)]
     films = [working_film(radiograph.image, film_px) for radiograph in plausible]
     found = find_anatomy(graph, [film.image for film in films]) if films else []
     checked = (_check_anatomy(chest.anatomy) or chest for chest in map(Chest, plausible, films, found))
-    return [refusal or next(checked) for refusal in refusals]
+    return [each if isinstance(each, Refusal) else next(checked) for each in files]
 
 
-def _check_file(radiograph: Radiograph) -> Refusal | None:
+def as_film(content: Content) -> Radiograph:
+    if isinstance(content, Radiograph):
+        return content
+    raise _other_technique(content)
+
+
+def _check_file(radiograph: Content) -> Radiograph | Refusal:
     """What the header, the size and the greys give away before any model runs."""
-    if radiograph.technique:
-        return _not_frontal(f"This is {radiograph.technique}, not a chest X-ray.", _SEND_FRONTAL)
+    if not isinstance(radiograph, Radiograph) or radiograph.technique:
+        return _other_technique(radiograph)
     if radiograph.body_part in _OTHER_BODY_PARTS:
         return _not_frontal(f"The header gives the body part as {radiograph.body_part.lower()}.", _SEND_FRONTAL)
     if radiograph.view in LATERAL_VIEWS:
@@ -73,7 +80,7 @@ def _check_file(radiograph: Radiograph) -> Refusal | None:
     darkest, brightest = radiograph.image.getextrema()
     if brightest - darkest < _MIN_GREY_RANGE:  # type: ignore[operator]
         return Refusal("blank_image", "The picture is blank.", "Check the export, or repeat the exposure.")
-    return None
+    return radiograph
 
 
 def _check_anatomy(anatomy: Anatomy) -> Refusal | None:
@@ -82,11 +89,16 @@ def _check_anatomy(anatomy: Anatomy) -> Refusal | None:
     The first test knows what to call the usual mistakes. The other two need no example of a mistake.
     """
     if anatomy.views[View.FRONTAL] < MIN_FRONTAL_PROBABILITY:
-        return _not_frontal(*_LOOKS_LIKE[max(_LOOKS_LIKE, key=lambda view: anatomy.views[view])])
+        view = max(_LOOKS_LIKE, key=lambda view: anatomy.views[view])
+        return (OtherKind if view == View.CT else Refusal)(_NOT_FRONTAL, *_LOOKS_LIKE[view])
     if anatomy.strangeness > 1 or min(anatomy.lung_shares) < MIN_LUNG_SHARE:
         return _not_frontal(*_LOOKS_LIKE[View.OTHER])
     return None
 
 
+def _other_technique(content: Content) -> Refusal:
+    return _not_frontal(f"This is {content.technique}, not a chest X-ray.", _SEND_FRONTAL)
+
+
 def _not_frontal(cause: str, remedy: str) -> Refusal:
-    return Refusal("not_frontal_chest", cause, remedy)
+    return Refusal(_NOT_FRONTAL, cause, remedy)

@@ -4,58 +4,45 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from pydantic import ValidationError
 
-from hilum.bundles.bundle import Bundle, first_problem
+from hilum.bundles.bundle import Bundle
+from hilum.bundles.classifier import CLASSIFIER_FILE, Classifier, Reading
 from hilum.bundles.runtime import Floats, Graph
-from hilum.errors import Refusal, UsageError
+from hilum.errors import Refusal
 from hilum.modality import Assessment
-from hilum.readers import Radiograph
-from hilum.xray import controls as control_features
+from hilum.pictures.box import Box
+from hilum.pictures.controls import control_features, without_lungs
+from hilum.pictures.framing import classifier_box, classifier_input
+from hilum.readers import Content
 from hilum.xray.anatomy import ANATOMY_FILE, Anatomy, find_anatomy
-from hilum.xray.classifier import CLASSIFIER_FILE, Classifier, Reading
 from hilum.xray.explanation import FilmExplanation
 from hilum.xray.extent import opacity_extent
 from hilum.xray.gate import Chest, admit
-from hilum.xray.preparation import Box, Preparation, classifier_box
+from hilum.xray.preparation import Preparation
 
 _NO_FINDINGS = Reading(np.zeros(0, np.float32), np.zeros(0, np.float32))
-
-
-def preparation_of(settings: dict[str, object]) -> Preparation:
-    try:
-        return Preparation.model_validate(settings)
-    except ValidationError as error:
-        raise UsageError(
-            "invalid_preparation", f"The preparation is invalid ({first_problem(error)}).", "Correct it."
-        ) from error
+_LUNG_GREY = 0.7
 
 
 class XrayScorer:
     def __init__(self, bundle: Bundle, *, cached: bool = True) -> None:
         self._findings = tuple(bundle.card.findings)
-        self._preparation = preparation_of(bundle.card.preparation)
+        self._preparation = Preparation.of(bundle.card.preparation)
         self._anatomy = Graph.of(bundle, ANATOMY_FILE, cached=cached)
         self._classifier = None
         if self._findings:
             graph = Graph.of(bundle, CLASSIFIER_FILE, cached=cached)
-            self._classifier = Classifier(graph, bundle.card, self._preparation)
+            self._classifier = Classifier(graph, bundle.card, self._preparation.output)
 
-    def assess(self, contents: Sequence[Radiograph], *, controls: bool = False) -> list[Assessment | Refusal]:
+    def assess(self, contents: Sequence[Content], *, controls: bool = False) -> list[Assessment | Refusal]:
         admitted = admit(self._anatomy, contents, self._preparation.film_px)
         chests = [each for each in admitted if isinstance(each, Chest)]
         assessments = iter(self._score(chests, controls=controls) if chests else ())
         return [each if isinstance(each, Refusal) else next(assessments) for each in admitted]
 
     def try_out(self) -> None:
-        try:
-            self._read([Image.linear_gradient("L"), Image.radial_gradient("L")], [Box(), Box()])
-        except (RuntimeError, KeyError, ValueError) as error:
-            raise UsageError(
-                "wrong_preparation",
-                "The model does not take the input, or give the output, that its card describes.",
-                "Check `input_px`, `output`, and that `mean` and `std` have a value for each channel.",
-            ) from error
+        if self._classifier:
+            self._classifier.try_out([classifier_input(Image.linear_gradient("L"), Box(), self._preparation)])
 
     def _score(self, chests: Sequence[Chest], *, controls: bool) -> list[Assessment]:
         boxes = [classifier_box(each.anatomy.box, each.film.image.size, self._preparation) for each in chests]
@@ -74,7 +61,10 @@ class XrayScorer:
         ]
 
     def _read(self, images: Sequence[Image.Image], boxes: Sequence[Box]) -> list[Reading]:
-        return self._classifier.read(images, boxes) if self._classifier else [_NO_FINDINGS] * len(images)
+        if not self._classifier:
+            return [_NO_FINDINGS] * len(images)
+        pairs = zip(images, boxes, strict=True)
+        return self._classifier.read([classifier_input(image, box, self._preparation) for image, box in pairs])
 
     def _maps(self, reading: Reading) -> dict[str, Floats]:
         return {} if reading.maps is None else dict(zip(self._findings, reading.maps, strict=True))
@@ -85,9 +75,11 @@ class XrayScorer:
         return opacity_extent(anatomy, box, reading.maps[0])
 
     def _controls(self, chests: Sequence[Chest], boxes: Sequence[Box]) -> list[dict[str, Floats]]:
-        blanked = [control_features.without_lungs(each.film, each.anatomy) for each in chests]
+        blanked = [
+            without_lungs(each.film.image, each.anatomy.mask(each.film.image.size), _LUNG_GREY) for each in chests
+        ]
         frozen, readings = find_anatomy(self._anatomy, blanked), self._read(blanked, boxes)
         return [
-            control_features.features(chest.radiograph, image, anatomy.features, reading.scores)
+            control_features(chest.radiograph.size_px, image, anatomy.features, reading.scores)
             for chest, image, anatomy, reading in zip(chests, blanked, frozen, readings, strict=True)
         ]

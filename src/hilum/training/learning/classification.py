@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from hilum.bundles.runtime import Floats
 from hilum.training.curriculum import Lesson, lessons, sides
-from hilum.training.learning.classifier import Classifier
+from hilum.training.learning.classifier import Classifier, by_slice
 from hilum.training.learning.device import device, tensor
 from hilum.training.learning.loop import fit
 from hilum.training.recipes import Schedule
@@ -169,10 +169,11 @@ def _frozen_cells(
     """The encoder's features of the plain inputs, in half precision to spare memory."""
     batches = []
     pooled = all(head.pools_features for head in classifier.heads.values())
-    for start in range(0, len(indices), _BATCH_SIZE):
-        batch = indices[start : start + _BATCH_SIZE]
+    size = max(1, _BATCH_SIZE // classifier.slices)
+    for start in range(0, len(indices), size):
+        batch = indices[start : start + size]
         cells = classifier.cells(tensor(np.stack([inputs.plain(index).input for index in batch])))
-        batches.append((cells.mean(1, keepdim=True) if pooled else cells).half())
+        batches.append((by_slice(cells, classifier.slices) if pooled else cells).half())
         report(start + len(batch))
     return torch.cat(batches)
 

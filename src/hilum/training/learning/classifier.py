@@ -23,11 +23,17 @@ _DROPOUT_DRAWS = 16
 _INPUT_OVER_CELLS = 2.0
 
 
+def by_slice(cells: Tensor, slices: int) -> Tensor:
+    """The mean of each slice's cells."""
+    return cells.reshape(cells.shape[0], slices, -1, cells.shape[2]).mean(2)
+
+
 class Head(nn.Module):
     draws: Tensor
 
-    def __init__(self, width: int, network: Network) -> None:
+    def __init__(self, width: int, network: Network, slices: int) -> None:
         super().__init__()
+        self.slices = slices
         widths = (width, *network.hidden)
         self.hidden = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
         self.last = nn.Linear(widths[-1], 1)
@@ -43,8 +49,8 @@ class Head(nn.Module):
     def forward(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """From features (inputs x cells x width): the scores (inputs x draws) and the cells' log-odds."""
         logits = self._logits(cells)
-        if self.pools_features:
-            return self._logits(cells.mean(1, keepdim=True))[:, 0], logits[..., 0]
+        if self.pools_features:  # a scan has each feature as strongly as any of its slices (COVNet)
+            return self._logits(by_slice(cells, self.slices).amax(1, keepdim=True))[:, 0], logits[..., 0]
         return logits.logsumexp(1) - math.log(cells.shape[1]) + _INPUT_OVER_CELLS, logits[..., 0]
 
     def _logits(self, values: Tensor) -> Tensor:
@@ -72,10 +78,12 @@ class Classifier(nn.Module):
         if network.stride:
             self._cut(network.stride)
         with torch.no_grad():
-            _, width, *self.grid = self.encoder.eval().forward_features(torch.zeros(1, *input_shape)).shape
+            _, width, rows, columns = self.encoder.eval().forward_features(torch.zeros(1, 1, *input_shape[1:])).shape
+        self.slices = input_shape[0]
+        self.grid = (self.slices * rows, columns)
         # Keyed by the finding, so that adapting a bundle keeps the heads of the findings that it shares.
         self.heads = nn.ModuleDict(
-            {hashlib.sha256(name.encode()).hexdigest()[:8]: Head(width, network) for name in findings}
+            {hashlib.sha256(name.encode()).hexdigest()[:8]: Head(width, network, self.slices) for name in findings}
         )
         self.strangeness = Strangeness(width)
         places = {name: place for place, name in enumerate(findings)}
@@ -96,8 +104,9 @@ class Classifier(nn.Module):
         return self
 
     def cells(self, inputs: Tensor) -> Tensor:
-        features: Tensor = self.encoder.forward_features(inputs)
-        return features.flatten(2).transpose(1, 2)
+        """Each channel of `inputs` is a slice, and is encoded by itself."""
+        features: Tensor = self.encoder.forward_features(inputs.reshape(-1, 1, *inputs.shape[2:]))
+        return features.flatten(2).transpose(1, 2).reshape(inputs.shape[0], -1, features.shape[1])
 
     def read(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """Each head's own scores (inputs x findings x draws) and maps (inputs x findings x cells)."""

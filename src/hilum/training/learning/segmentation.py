@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hilum.bundles.runtime import Floats
 from hilum.training.learning.device import tensor
 from hilum.training.learning.encoders import create_encoder
+from hilum.training.learning.layers import convolution
 from hilum.training.learning.strangeness import Strangeness
 from hilum.training.recipes import Network
 
@@ -37,14 +38,7 @@ class Segmenter(nn.Module):
         self.encoder = create_encoder(network, weights, features_only=True, out_indices=(-4, -3, -2, -1))
         widths = self.encoder.feature_info.channels()
         self.sideways = nn.ModuleList(nn.Conv2d(width, _DECODER_WIDTH, 1) for width in widths)
-        self.blend = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(_DECODER_WIDTH, _DECODER_WIDTH, 3, padding=1, bias=False),
-                nn.BatchNorm2d(_DECODER_WIDTH),
-                nn.ReLU(),
-            )
-            for _ in widths
-        )
+        self.blend = nn.ModuleList(convolution(_DECODER_WIDTH, _DECODER_WIDTH) for _ in widths)
         self.draw = nn.Conv2d(_DECODER_WIDTH, structures, 1)
         self.classify = nn.Sequential(nn.Dropout(network.dropout), nn.Linear(widths[-1], categories))
         self.strangeness = Strangeness(widths[-1])

@@ -12,8 +12,10 @@ from scipy import ndimage
 from hilum.datasets.manifest import Case
 from hilum.datasets.splits import Split
 from hilum.errors import UsageError
-from hilum.readers import read
-from hilum.screening.parallel import map_batches
+from hilum.parallel import map_each
+from hilum.pictures.box import Box
+from hilum.pictures.masks import read_mask
+from hilum.training.augmentation import Augmentation, Random, posed, re_exposed
 from hilum.training.learning.device import tensor
 from hilum.training.learning.encoders import pretrained_weights
 from hilum.training.learning.export import Exporter, adopt_weights
@@ -21,10 +23,9 @@ from hilum.training.learning.loop import fit
 from hilum.training.learning.segmentation import Outlined, Segmentation, Segmenter
 from hilum.training.trainer import Fitted, Job
 from hilum.xray.anatomy import ANATOMY_FILE, View
-from hilum.xray.gate import LATERAL_VIEWS
-from hilum.xray.masks import read_mask
-from hilum.xray.preparation import Box, Preparation, anatomy_input, working_film
-from hilum.xray.training.augmentation import Augmentation, Random, annotated, flattened, posed, re_exposed
+from hilum.xray.gate import LATERAL_VIEWS, as_film
+from hilum.xray.preparation import Preparation, anatomy_input, working_film
+from hilum.xray.training.augmentation import annotated, flattened
 from hilum.xray.training.imitations import imitate
 from hilum.xray.training.opacities import paint
 
@@ -50,7 +51,7 @@ class AnatomyTrainer:
         self._job = job
         self._preparation = preparation
         self._augmentation = augmentation
-        loaded = map_batches(lambda batch: [self._load(case) for case in batch], job.cases)
+        loaded = map_each(self._load, job.cases)
         self._pictures = list(job.progress.track("Preparing", loaded, len(job.cases)))
 
     def fit(self, split: Split, folder: Path, checkpoints: Path) -> Fitted:
@@ -108,7 +109,7 @@ class AnatomyTrainer:
         return network
 
     def _load(self, case: Case) -> _Picture:
-        radiograph = read(case.file.load())
+        radiograph = as_film(case.file.read())
         film = working_film(radiograph.image, self._preparation.film_px)
         lungs = None
         if "lung" in case.masks:
@@ -131,7 +132,7 @@ class AnatomyTrainer:
         flip = settings.flip and random.random() < 0.5
         images = [picture.image, *_sides(picture.lungs)]
         box = Box(-margin, -margin * random.uniform(0.3, 1), 1 + margin, 1 + margin * random.uniform(1, 2.5))
-        image, *sides = posed(images, box, _SIDE_PX, settings, random, flip=flip)
+        image, *sides = posed(images, box, (_SIDE_PX, _SIDE_PX), settings, random, flip=flip)
         if sides and random.random() < settings.painted_share and sides[0].getbbox():
             # A lung is still a lung where it is white.
             for _ in range(random.integers(1, 4)):

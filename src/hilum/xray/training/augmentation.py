@@ -1,82 +1,12 @@
-"""Random changes that a film's reading should not depend on: pose, contrast, resolution and compression."""
-
-import io
-import math
-from collections.abc import Sequence
+"""What processing and export leave on a film, and a film without its surroundings."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
-from pydantic import Field
 
-from hilum.bundles.card import Record
-from hilum.xray.preparation import Box
+from hilum.bundles.runtime import Floats
+from hilum.training.augmentation import Random
 
-Random = np.random.Generator
-
-
-class Augmentation(Record):
-    """A recipe's `augmentation` table. The defaults change nothing."""
-
-    flip: bool = False
-    zoom: float = Field(0, ge=0, le=0.5)
-    """The largest change of scale on each axis, as a share."""
-    shift: float = Field(0, ge=0, le=0.5)
-    rotation_degrees: float = Field(0, ge=0, le=45)
-    exposure: bool = False
-    """Vary the contrast curve, sharpness, resolution, noise and JPEG quality."""
-    painted_share: float = Field(0, ge=0, le=1)
-    """The share of clear films that get a painted opacity and count as pneumonia."""
-
-
-def posed(
-    images: Sequence[Image.Image],
-    box: Box,
-    side_px: int,
-    settings: Augmentation,
-    random: Random,
-    *,
-    flip: bool,
-) -> list[Image.Image]:
-    """`box` of a film and of its masks, seen from one random pose, as squares of `side_px`."""
-    left, top, right, bottom = box.pixels(images[0].size)
-    width, height = np.array((right - left, bottom - top)) * (1 + random.uniform(-1, 1, 2) * settings.zoom)
-    centre = np.array((left + right, top + bottom)) / 2 + random.uniform(-1, 1, 2) * settings.shift * (
-        width,
-        height,
-    )
-    angle = math.radians(random.uniform(-1, 1) * settings.rotation_degrees)
-    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    # The transform does not smooth, so a large reduction is sampled finely and then averaged.
-    factor = max(1, round(max(width, height) / side_px))
-    linear = turn * (-width if flip else width, height) / (side_px * factor)
-    matrix = np.column_stack([linear, centre - linear.sum(axis=1) * side_px * factor / 2]).ravel().tolist()
-    size_px = (side_px * factor,) * 2
-    film = images[0].transform(
-        size_px,
-        Image.Transform.AFFINE,
-        matrix,
-        Image.Resampling.BICUBIC if factor == 1 else Image.Resampling.BILINEAR,
-    )
-    masks = [mask.transform(size_px, Image.Transform.AFFINE, matrix) for mask in images[1:]]
-    return [each.reduce(factor) for each in (film, *masks)]
-
-
-def re_exposed(image: Image.Image, random: Random) -> Image.Image:
-    """The picture as another scanner, window and export might have left it."""
-    if random.random() < 0.25:
-        smaller = [round(side * random.uniform(0.6, 0.9)) for side in image.size]
-        image = image.resize(smaller, Image.Resampling.BILINEAR).resize(image.size, Image.Resampling.BICUBIC)
-    values = np.asarray(image, np.float32)
-    if random.random() < 0.7:  # edge enhancement, fine or broad; or softening
-        radius, amount = (1, random.uniform(-0.6, 1)) if random.random() < 0.6 else (12, random.uniform(-0.3, 0.7))
-        values = values + amount * (values - np.asarray(image.filter(ImageFilter.BoxBlur(radius)), np.float32))
-    values = values + random.standard_normal(values.shape, np.float32) * random.uniform(0, 3)
-    image = Image.fromarray(np.clip(values + 0.5, 0, 255).astype(np.uint8)).point(_contrast_curve(random))
-    if random.random() < 0.3:
-        buffer = io.BytesIO()
-        image.save(buffer, "JPEG", quality=int(random.integers(45, 95)))
-        return Image.open(buffer, formats=["JPEG"])
-    return image
+_FADE_PX = 40
 
 
 def flattened(image: Image.Image, random: Random) -> Image.Image:
@@ -86,6 +16,16 @@ def flattened(image: Image.Image, random: Random) -> Image.Image:
     broad = np.asarray(image.filter(ImageFilter.GaussianBlur(image.width * random.uniform(0.02, 0.12))), np.float32)
     values = values - random.uniform(0.2, 0.8) * (broad - broad.mean())
     return Image.fromarray(np.clip(values + 0.5, 0, 255).astype(np.uint8))
+
+
+def lungs_only(values: Floats, lungs: Image.Image) -> Floats:
+    """A classifier's input that fades to blank just beyond the lungs, and is standardised by them alone."""
+    near = lungs.resize((_FADE_PX,) * 2, Image.Resampling.BOX).filter(ImageFilter.MaxFilter(3))
+    faded = near.filter(ImageFilter.BoxBlur(1)).resize(values.shape[:0:-1], Image.Resampling.BILINEAR)
+    weights = np.asarray(faded, np.float32) / 255
+    centred = values - (values * weights).sum() / (weights.sum() + 1)
+    spread = np.sqrt((centred**2 * weights).sum() / (weights.sum() + 1)) + 1e-3
+    return np.asarray(centred / spread * weights, np.float32)
 
 
 def annotated(image: Image.Image, random: Random) -> Image.Image:
@@ -103,11 +43,3 @@ def annotated(image: Image.Image, random: Random) -> Image.Image:
         else:
             draw.rectangle((x, y, *(random.uniform(0.03, 0.14, 2) * image.size + (x, y))), grey)
     return image
-
-
-def _contrast_curve(random: Random) -> list[int]:
-    greys = np.linspace(0, 1, 256) ** math.exp(random.uniform(-0.45, 0.45))
-    # A sine bends the curve into an S, or the reverse, and keeps it rising.
-    greys = greys - random.uniform(-0.08, 0.12) * np.sin(2 * np.pi * greys)
-    curve: list[int] = np.rint(greys * 255).astype(int).tolist()
-    return curve

@@ -6,28 +6,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image, ImageFilter
 
 from hilum.bundles.bundle import open_bundle
 from hilum.bundles.card import Figure
 from hilum.bundles.runtime import Floats, Graph
 from hilum.datasets.manifest import Case
-from hilum.datasets.splits import FINAL, Split
-from hilum.errors import Refusal, UsageError
-from hilum.readers import read
-from hilum.screening.parallel import map_batches
-from hilum.training.learning.classification import Example, train_classifier
-from hilum.training.learning.classifier import OUTPUTS, Classifier
-from hilum.training.learning.encoders import pretrained_weights
-from hilum.training.learning.export import Exporter, adopt_weights, export_loss
+from hilum.datasets.splits import Split, usable_parts
+from hilum.errors import Refusal
+from hilum.parallel import map_batches
+from hilum.pictures.box import Box
+from hilum.pictures.framing import classifier_box, classifier_input
+from hilum.pictures.masks import read_mask
+from hilum.training.augmentation import Augmentation, Random, posed, re_exposed
+from hilum.training.learning.classification import Example
+from hilum.training.learning.fitting import ClassifierFitter
 from hilum.training.trainer import Fitted, Job
 from hilum.xray.anatomy import ANATOMY_FILE, STARTER
-from hilum.xray.classifier import CLASSIFIER_FILE
 from hilum.xray.gate import admit
-from hilum.xray.masks import read_mask
-from hilum.xray.preparation import Box, Preparation, classifier_box, classifier_input
-from hilum.xray.training.augmentation import Augmentation, Random, posed, re_exposed
+from hilum.xray.preparation import Preparation
+from hilum.xray.training.augmentation import flattened, lungs_only
 from hilum.xray.training.generated import generated_films
 from hilum.xray.training.opacities import paint
 
@@ -35,7 +33,6 @@ from hilum.xray.training.opacities import paint
 _OPACITY = "pneumonia"
 _LUNGS_PX = 64
 _LESION_PX = 28
-_INT8_EXAMPLES = 96
 _MIN_MARKED_FILMS = 30
 
 
@@ -76,18 +73,22 @@ class _Films:
         crop, settings = self.crops[index], self.augmentation
         if random.random() < self.generated_share and (drawn := self.generated.get(crop.label)):
             crop = _Crop(drawn[int(random.integers(len(drawn)))], Box(), crop.label, crop.clear)
-        mask = crop.lesion or (crop.lungs and crop.lungs.resize(crop.image.size, Image.Resampling.BILINEAR))
+        outlined = crop.lungs and crop.lungs.resize(crop.image.size, Image.Resampling.BILINEAR)
+        masks = {name: mask for name, mask in (("lungs", outlined), ("lesion", crop.lesion)) if mask}
         flip = settings.flip and random.random() < 0.5
-        images = [crop.image, mask] if mask else [crop.image]
         # Posed larger than the input, so that it is then reduced as a screened film is.
         side_px = min(self.preparation.film_px, round(1.3 * self.preparation.input_px))
-        image, *masks = posed(images, crop.box, side_px, settings, random, flip=flip)
-        lesion, lungs = (masks[0], None) if crop.lesion else (None, next(iter(masks), None))
+        image, *moved = posed([crop.image, *masks.values()], crop.box, (side_px, side_px), settings, random, flip=flip)
+        lungs, lesion = map(dict(zip(masks, moved, strict=True)).get, ("lungs", "lesion"))
         if crop.clear and lungs and random.random() < settings.painted_share:
             image, lesion = paint(image, lungs, random)
+        if random.random() < settings.flattened_share:
+            image = flattened(image, random)
         if settings.exposure:
             image = re_exposed(image, random)
         inputs = classifier_input(image, Box(), self.preparation)
+        if lungs and random.random() < settings.lungs_only_share:
+            inputs = lungs_only(inputs, lungs)
         return Example(inputs, _marks(lesion, lungs, crop.clear), painted=crop.clear and lesion is not None)
 
 
@@ -96,7 +97,7 @@ class ClassifierTrainer:
         self._job = job
         self._preparation = preparation
         self._lender = job.base or open_bundle(STARTER)
-        self._exporter = Exporter(OUTPUTS)
+        self._fitter = ClassifierFitter(job, (1, preparation.input_px, preparation.input_px))
         self._about_opacities = next(iter(job.findings)) == _OPACITY
 
         graph = Graph.of(self._lender, ANATOMY_FILE)
@@ -108,11 +109,8 @@ class ClassifierTrainer:
 
     def fit(self, split: Split, folder: Path, checkpoints: Path) -> Fitted:
         job, films = self._job, self._films
-        train, validation, test = (
-            [index for index in part if index in films.crops] for part in (split.train, split.validation, split.test)
-        )
-        if len(train) < 2 or not validation:
-            raise UsageError("too_few_cases", "Too few inputs are frontal chest films.", "Screen some to see why.")
+        split = usable_parts(split, films.crops)
+        train = split.train
         figures: list[Figure] = []
         if job.recipe.generated_share:
             pictures, labels = (
@@ -123,27 +121,10 @@ class ClassifierTrainer:
             films = replace(films, generated_share=job.recipe.generated_share, generated=drawn)
             figures.append(copies)
 
-        network = self._network()
-        train_classifier(network, films, train, validation, job, checkpoints)
-        spread_out = train[:: max(1, len(train) // _INT8_EXAMPLES)]
-        examples = np.stack([films.plain(index).input for index in spread_out])
-        self._exporter.write(network, examples, folder / CLASSIFIER_FILE, int8=job.recipe.int8)
+        figures += self._fitter.fit(films, split, folder, checkpoints)
         shutil.copyfile(self._lender.file(ANATOMY_FILE), folder / ANATOMY_FILE)
-        if split.name == FINAL:
-            truth = np.array([not films.crops[index].clear for index in test])
-            inputs = (films.plain(index).input for index in test)
-            figures += export_loss(network, folder / CLASSIFIER_FILE, inputs, truth)
         preparation = self._preparation.model_copy(update={"measures_extent": self._measures_extent(train)})
         return Fitted(preparation.model_dump(mode="json"), tuple(figures), self._lender)
-
-    def _network(self) -> Classifier:
-        job = self._job
-        torch.manual_seed(job.recipe.seed)
-        weights = None if job.inherits else pretrained_weights(job.recipe.network, job.weights, job.progress)
-        network = Classifier(job.recipe.network, weights, job.findings, (1, *(self._preparation.input_px,) * 2))
-        if job.base and job.inherits:
-            adopt_weights(network, job.base, CLASSIFIER_FILE)
-        return network
 
     def _measures_extent(self, train: Sequence[int]) -> bool:
         """A map says how much is diseased only if radiologists' marks taught it."""
@@ -152,7 +133,7 @@ class ClassifierTrainer:
         return self._about_opacities and marked and recipe.lesion_weight > 0 and recipe.network.pooling == "scores"
 
     def _load(self, graph: Graph, cases: Sequence[Case]) -> list[_Crop | None]:
-        radiographs = [read(case.file.load()) for case in cases]
+        radiographs = [case.file.read() for case in cases]
         positive = next(iter(self._job.findings.values()))
         crops: list[_Crop | None] = []
         for case, found in zip(cases, admit(graph, radiographs, self._preparation.film_px), strict=True):

@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from hilum.bundles.card import Estimate, Figure
+from hilum.pictures.framing import standardised
 from hilum.readers.radiograph import to_8_bits
 from hilum.training.learning import dcgan
 from hilum.training.trainer import Job
-from hilum.validation.inspection import NEAR_DUPLICATE
-from hilum.xray.preparation import signature, standardised
+from hilum.xray.preparation import NEAR_DUPLICATE, film_signature
 
 _DRAWN_PER_CLASS = 500
 
@@ -40,5 +40,7 @@ def generated_films(
 
 
 def without_copies(drawn: Sequence[Image.Image], originals: Sequence[Image.Image]) -> list[Image.Image]:
-    likeness = np.array([signature(each) for each in drawn]) @ np.array([signature(each) for each in originals]).T
+    likeness = (
+        np.array([film_signature(each) for each in drawn]) @ np.array([film_signature(each) for each in originals]).T
+    )
     return [each for each, row in zip(drawn, likeness, strict=True) if row.max() <= NEAR_DUPLICATE]

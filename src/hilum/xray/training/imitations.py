@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 
+from hilum.training.augmentation import noise
 from hilum.xray.anatomy import View
-from hilum.xray.training.opacities import noise
 
 Random = np.random.Generator
 _SIDE_PX = 192
@@ -86,7 +86,7 @@ def _limb(_: Image.Image, __: Image.Image, random: Random) -> Image.Image:
     for _bone in range(random.integers(1, 6)):
         joint = np.minimum(np.abs(y - random.uniform(-1, 1)) * 20, 1)
         values += 0.35 * tube(random.uniform(-0.6, 0.6) * flesh, random.uniform(0.05, 0.22)) * joint
-    return _greys(values * (1 + 0.05 * noise(48, _SIDE_PX, random))).rotate(
+    return _greys(values * (1 + 0.05 * noise(48, (_SIDE_PX,) * 2, random))).rotate(
         random.choice((0, 0, 90)) + random.normal(0, 15)
     )
 
@@ -94,7 +94,9 @@ def _limb(_: Image.Image, __: Image.Image, random: Random) -> Image.Image:
 def _scene(_: Image.Image, __: Image.Image, random: Random) -> Image.Image:
     """Overlapping shapes of every size, which have the statistics of photographs; or clouds; or a page."""
     kind = random.random()
-    clouds = sum(noise(cells, _SIDE_PX, random) * cells ** -random.uniform(0, 1.5) for cells in (3, 6, 16, 48, 128))
+    clouds = sum(
+        noise(cells, (_SIDE_PX,) * 2, random) * cells ** -random.uniform(0, 1.5) for cells in (3, 6, 16, 48, 128)
+    )
     if kind < 0.25:
         return _greys(np.asarray(clouds))
     image = Image.new("L", (_SIDE_PX, _SIDE_PX), int(random.integers(256)))

@@ -7,7 +7,7 @@ stand in for it. And the place of the opacity is known, which teaches the heat m
 import numpy as np
 from PIL import Image, ImageFilter
 
-from hilum.bundles.runtime import Floats
+from hilum.training.augmentation import noise
 
 # Noise at these numbers of cells across the picture, with these strengths, makes an opacity patchy.
 _TEXTURE = ((8, 0.25), (16, 0.22), (32, 0.17), (64, 0.12))
@@ -26,7 +26,7 @@ def paint(image: Image.Image, lungs: Image.Image, random: np.random.Generator) -
         down, across = (steps - y) / random.uniform(0.07, 0.2), (steps - x) / random.uniform(0.06, 0.15)
         clouds += np.outer(np.exp(-(down**2)), np.exp(-(across**2)))
     clouds = np.minimum(clouds, 1) * np.asarray(lungs.filter(ImageFilter.BoxBlur(side_px / 50))) / 255
-    texture = 1 + sum(strength * noise(cells, side_px, random) for cells, strength in _TEXTURE)
+    texture = 1 + sum(strength * noise(cells, image.size, random) for cells, strength in _TEXTURE)
     density = np.clip(clouds * texture * random.uniform(0.3, 0.75), 0, 0.95)
 
     # Airless lung is about as bright as the heart.
@@ -34,9 +34,3 @@ def paint(image: Image.Image, lungs: Image.Image, random: np.random.Generator) -
     values = values + density * np.maximum(np.percentile(values[::4, ::4], 90) - values, 0)
     lesion = (clouds > _LESION_LEVEL).astype(np.uint8) * 255
     return Image.fromarray(np.rint(values).astype(np.uint8)), Image.fromarray(lesion)
-
-
-def noise(cells: int, side_px: int, random: np.random.Generator) -> Floats:
-    """Smooth noise of about unit deviation, with `cells` blobs across."""
-    coarse = Image.fromarray(random.standard_normal((cells, cells), np.float32))
-    return np.asarray(coarse.resize((side_px, side_px), Image.Resampling.BICUBIC))

@@ -1,0 +1,68 @@
+"""Chest CT, as whole scans or single slices.
+
+One 2-D network outlines the lungs and their lesions. Sides, volumes and zones follow from the geometry, and
+`pneumonia` from the volumes. A site's own classifier looks into the lungs' box, or at the measurements.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hilum.bundles.bundle import Bundle
+from hilum.bundles.classifier import CLASSIFIER_FILE
+from hilum.bundles.runtime import Floats
+from hilum.ct.masks import is_own_mask, read_drawn
+from hilum.ct.preparation import SEGMENTER_FILE, STARTER, body_box, cut_out, spread_over
+from hilum.ct.scan import as_scan
+from hilum.modality import Scorer
+from hilum.pictures.signature import SIGNATURE_PX, signature
+from hilum.readers import Content, CTVolume
+
+if TYPE_CHECKING:
+    from hilum.datasets.manifest import Case
+    from hilum.training.trainer import Job, Trainer
+
+_SIGNED_SLICES = 3
+
+
+class CT:
+    kind = "ct"
+    starter = STARTER
+    classifier_file = CLASSIFIER_FILE
+    lent_files = (SEGMENTER_FILE,)
+    references = MappingProxyType({"lesion_percent": ("ct_score", "severity", "involvement")})
+    # Slices of different people, taken at one level on one bed, are much alike.
+    near_duplicate = 0.98
+    recipes = Path(__file__).with_name("recipes.toml")
+
+    def default_recipe(self, cases: Sequence["Case"]) -> str:
+        return "default" if any("lesion" in case.masks for case in cases) else "classifier"
+
+    def recognises(self, content: Content) -> bool:
+        return isinstance(content, CTVolume) or content.technique is None or content.modality == "CT"
+
+    def signature(self, content: Content) -> Floats:
+        hu = as_scan(content).hu
+        slices = hu[spread_over(len(hu), _SIGNED_SLICES)]
+        body = body_box(slices)
+        parts = [signature(cut_out(each, body, (4 * SIGNATURE_PX,) * 2)) for each in slices]
+        return np.concatenate(parts) / np.float32(_SIGNED_SLICES**0.5)
+
+    def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
+        read_drawn(as_scan(content), masks)
+
+    def is_own_mask(self, path: Path) -> bool:
+        return is_own_mask(path)
+
+    def scorer(self, bundle: Bundle, *, cached: bool = True) -> Scorer:
+        from hilum.ct.scorer import CTScorer
+
+        return CTScorer(bundle, cached=cached)
+
+    def trainer(self, job: "Job") -> "Trainer":
+        from hilum.ct.training.trainer import trainer_for
+
+        return trainer_for(job)

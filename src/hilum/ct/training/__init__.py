@@ -1,0 +1,1 @@
+"""Train the CT models. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""What X-rays and CT slices share: boxes, a classifier's input, mask files and overlays."""

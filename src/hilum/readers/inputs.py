@@ -1,0 +1,169 @@
+"""From files to inputs. A file is one input, except that the files of a CT series make one together."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from hilum.errors import Refusal
+from hilum.readers.formats import Content, decoding, read, starts_like_dicom
+from hilum.readers.limits import MAX_SCAN_FILE_BYTES
+from hilum.readers.sources import Source, starts_like_zip, walk
+from hilum.readers.volume import CTVolume
+from hilum.readers.volume_files import head_of, read_volume_file, starts_like_volume
+
+if TYPE_CHECKING:
+    from hilum.readers.dicom_series import Member
+
+# A manifest's DICOM file of this size may hold a whole scan.
+_LARGE_FILE_BYTES = 2**25
+# After this many other files, a series is not expected to go on.
+_MAX_STRAY_FILES = 50
+_NAMED_SERIES = 6
+
+
+@dataclass(frozen=True)
+class Input:
+    """One thing to score. `read` returns it, or raises `Refusal`."""
+
+    name: str
+    read: Callable[[], Content]
+    large: bool = False
+    """It may be a whole scan."""
+    series: str | None = None
+    """Which of its folder's DICOM series it is."""
+
+    @classmethod
+    def at(cls, path: Path) -> "Input":
+        """The one input that a file, a folder or a zip holds."""
+        head, large = _head(Source.from_path(path)), False
+        with suppress(OSError):
+            large = path.is_dir() or path.stat().st_size > _LARGE_FILE_BYTES
+        return cls(
+            str(path),
+            lambda: _only_scan(list(find_inputs([path]))).read(),
+            large or starts_like_zip(head) or starts_like_volume(head),
+        )
+
+
+@dataclass
+class _Series:
+    folder: PurePath
+    """Where its last file lay."""
+    members: list["Member"]
+
+    def goes_on_with(self, member: "Member") -> bool:
+        """Into another folder. A copy of a series may keep its identifier, but has the same positions."""
+        position = member.header.get("ImagePositionPatient")
+        return (
+            bool(member.header.get("SeriesInstanceUID"))
+            and PurePath(member.source.name).anchor == self.folder.anchor
+            and all(position != each.header.get("ImagePositionPatient") for each in self.members)
+        )
+
+    def as_input(self) -> Input:
+        from hilum.readers.dicom_series import read_series
+
+        first, count = self.members[0], sum(each.frames for each in self.members)
+        name = os.path.commonpath([each.source.name for each in self.members]) or "."
+        read_all = decoding("DICOM series")(partial(read_series, self.members))
+        large = count > 1 and first.objection() is None
+        return Input(name, read_all, large, f"{first.title}, {count} image{'s' * (count > 1)}")
+
+
+class _Gathering:
+    """Holds inputs back, in order, while a series before them may still get files."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Input | _Series] = deque()
+        self._open: dict[Hashable, list[_Series]] = {}
+        self._last_folders: deque[PurePath] = deque(maxlen=2)
+        self._others = 0
+
+    def add(self, source: Source) -> None:
+        head = _head(source)
+        member = _member(source) if starts_like_dicom(head) else None
+        if member is None:
+            self._waiting.append(_single(source, head))
+            self._others += 1
+            if self._others > _MAX_STRAY_FILES and self._open:
+                self._last_folders.clear()
+                self._close_beyond(PurePath(source.name).parent)
+            return
+        folder, key, self._others = PurePath(source.name).parent, member.series, 0
+        if not self._last_folders or folder != self._last_folders[-1]:
+            self._last_folders.append(folder)
+            self._close_beyond(folder)
+        alike = self._open.setdefault(key, [])
+        here = (each for each in alike if each.folder == folder)
+        series = next(chain(here, (each for each in alike if each.goes_on_with(member))), None)
+        if series is None:
+            series = _Series(folder, [])
+            alike.append(series)
+            self._waiting.append(series)
+        series.members.append(member)
+        series.folder = folder
+
+    def ready(self, *, finished: bool = False) -> Iterator[Input]:
+        while self._waiting and (finished or not self._is_open(self._waiting[0])):
+            first = self._waiting.popleft()
+            yield first.as_input() if isinstance(first, _Series) else first
+
+    def _is_open(self, item: Input | _Series) -> bool:
+        return isinstance(item, _Series) and any(item is each for alike in self._open.values() for each in alike)
+
+    def _close_beyond(self, folder: PurePath) -> None:
+        near = {folder, *folder.parents, *self._last_folders}
+        kept = {key: [each for each in alike if each.folder in near] for key, alike in self._open.items()}
+        self._open = {key: alike for key, alike in kept.items() if alike}
+
+
+def find_inputs(paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Input]:
+    """The inputs under `paths`, each in the place of its first file.
+
+    A series ends with its folder, unless the next folder goes on with it, as on discs that limit a folder's size.
+    """
+    gathering = _Gathering()
+    for source in walk(paths, skip=skip):
+        gathering.add(source)
+        yield from gathering.ready()
+    yield from gathering.ready(finished=True)
+
+
+def _only_scan(found: Sequence[Input]) -> Input:
+    """Scouts, projections, reports and stray files may lie beside it."""
+    chosen = found if len(found) == 1 else [each for each in found if each.large]
+    if len(chosen) != 1:
+        titles = "; ".join(each.series for each in chosen[:_NAMED_SERIES] if each.series)
+        cause = f"It holds {len(chosen)} scans{f' ({titles})' if titles else ''}, not one."
+        raise Refusal("several_inputs", cause, "Name the file or the folder of one scan.")
+    return chosen[0]
+
+
+def _member(source: Source) -> "Member | None":
+    from hilum.readers.dicom_series import Member
+
+    return Member.of(source)
+
+
+def _single(source: Source, head: bytes) -> Input:
+    if starts_like_volume(head) and not starts_like_dicom(head):
+        return Input(source.name, partial(read_volume, source), large=True)
+    return Input(source.name, lambda: read(source.load()))
+
+
+@decoding("NIfTI or NRRD file")
+def read_volume(source: Source) -> CTVolume:
+    with source.open(MAX_SCAN_FILE_BYTES) as stream:
+        return read_volume_file(stream)
+
+
+def _head(source: Source) -> bytes:
+    with suppress(Refusal), source.open(MAX_SCAN_FILE_BYTES) as stream:
+        return head_of(stream)
+    return b""
