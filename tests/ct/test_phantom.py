@@ -3,6 +3,9 @@
 import nibabel
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from making import manifest
 from phantoms import (
     LEFT_LUNG,
@@ -217,3 +220,23 @@ def test_lobes_that_do_not_fit_are_refused(tmp_path, phantom, lobes):
 def test_lobe_scores_follow_the_published_bands():
     shares = (0, 0.4, 0.5, 4.9, 5, 25, 25.1, 49.9, 50, 75, 75.1)
     assert list(map(lobe_score, shares)) == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5]
+
+
+def test_a_pocket_of_gas_is_not_a_pair_of_clear_lungs(tmp_path, phantom):
+    pocket = Ellipsoid((60, 0, 0), (55, 60, 22))
+    assert screened(tmp_path, chest(phantom[0].shape, phantom[1], None, lungs=[pocket]), phantom[1]).status == "refused"
+
+
+@settings(max_examples=25)
+@given(
+    cells=arrays(
+        np.int16, array_shapes(min_dims=3, max_dims=3, max_side=6), elements=st.sampled_from((-1000, -850, -400, 40))
+    )
+)
+def test_any_blocks_of_tissue_are_scored_or_refused(tmp_path, cells):
+    values = np.kron(cells, np.ones((*(-(-64 // side) for side in cells.shape[:2]), 1), np.int16))
+    Image.fromarray((values[:, :, 0] // 5 + 200).astype(np.uint8)).save(tmp_path / "slice.png")
+    paths = [save_nifti(tmp_path / "scan.nii", values, np.diag([3.9, 3.9, 9, 1])), tmp_path / "slice.png"]
+    for result in hilum.screen(paths, kind="ct", masks=tmp_path / "masks", report=tmp_path / "report.html"):
+        assert bool(result.reason) != bool(result.mask)
+        assert all(0 <= value < np.inf for value in result.measurements.values())

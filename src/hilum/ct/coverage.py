@@ -19,6 +19,8 @@ _MIN_LUNG_SHARE = 0.04
 _MIN_PICTURED_SHARE = 0.002
 # An end slice with this share of the widest slice's lung has cut the lungs.
 _CUT_SHARE = 0.2
+_TRACE_SHARE = 0.05
+_MIN_LUNG_MM = 60
 _CUT_SIDE_MM2 = 3000
 # Less lung than this, with more than that beyond it, is the edge of another region's scan.
 _FRINGE_LUNG_MM, _BEYOND_MM = 100, 100
@@ -40,13 +42,17 @@ def check_coverage(scan: Scan, found: Segmentation) -> Reason | None:
         return None
 
     across_mm, down_mm, step_mm = scan.spacing_mm
-    shown = np.flatnonzero(areas)
+    # Only the run of slices around the widest counts, since gas in the bowel may have been taken for lung.
+    runs, _ = ndimage.label(areas > _TRACE_SHARE * areas.max())
+    shown = np.flatnonzero(runs == runs[areas.argmax()])
     below_mm, height_mm, above_mm = np.diff([0, shown[0], shown[-1] + 1, len(areas)]) * step_mm
     cut_below, cut_above = areas[[0, -1]] > _CUT_SHARE * areas.max()
     if height_mm < _FRINGE_LUNG_MM and cut_above and below_mm > _BEYOND_MM:
         raise not_chest("This looks like a scan of the abdomen, with only the bases of the lungs.")
     if height_mm < _FRINGE_LUNG_MM and cut_below and above_mm > _BEYOND_MM:
         raise not_chest("This looks like a scan of the neck, with only the tops of the lungs.")
+    if height_mm < _MIN_LUNG_MM and not (cut_below or cut_above):
+        raise _no_lungs(scan, found)
 
     labels, box = found.labels, found.box
     edges = (

@@ -22,6 +22,7 @@ _DENSITY_RANGE = (-0.05, 1.15)
 _BODY_HU = -400
 _BODY_PX = 96
 _MIN_PIECE_SHARE = 0.02
+_MIN_BODY_SIDE = 0.15
 _LUNG_MARGIN = 0.06
 _MIN_BODY_SHARE = 0.55
 
@@ -67,11 +68,12 @@ def body_box(slices: Voxels) -> Box:
     small = [np.asarray(cut_out(each, Box(), (_BODY_PX, _BODY_PX))) for each in slices]
     solid = np.mean(np.array(small) > 1 + _BODY_HU / _HU_PER_DENSITY, axis=0) > 0.3
     # A picture may be cropped so closely that only a rim of the chest wall is left.
-    pieces, count = ndimage.label(ndimage.binary_erosion(solid, np.ones((3, 3)), border_value=1))
+    pieces, _ = ndimage.label(ndimage.binary_erosion(solid, np.ones((3, 3)), border_value=1))
     sizes = np.bincount(pieces.ravel(), minlength=2)
     sizes[0] = 0
     body = (sizes > _MIN_PIECE_SHARE * sizes.max())[pieces]
-    return Box.around(body).grown(0.02) if count and sizes.max() > _BODY_PX else Box()
+    box = Box.around(body).grown(0.02)
+    return box if min(box.right - box.left, box.bottom - box.top) > _MIN_BODY_SIDE else Box()
 
 
 def chest_box(lungs: Box, body: Box) -> Box:

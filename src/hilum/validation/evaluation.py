@@ -37,13 +37,9 @@ def evaluate_model(
     if trained_on:
         progress.say(f"Inputs of patients whom the bundle trained on, left out: {trained_on:,}.")
     labels = {case.label for case in unseen} - {UNLABELLED}
-    for line in describe_sides(
-        {name: card.classes for name, card in model.findings.items()},
-        model.bundle.card.classes,
-        labels,
-    ):
-        if labels:
-            progress.say(line)
+    findings = {name: card.classes for name, card in model.findings.items()}
+    for line in describe_sides(findings, model.bundle.card.classes, labels) if labels else ():
+        progress.say(line)
     rows = score(model, unseen, progress, controls=True)
 
     # Cases listed beside the bundle's own training inputs come from its training sites.
