@@ -18,7 +18,7 @@ TEST_SLICES = 48
 LEAKING_SLICE = "medseg_005.jpg"
 # The title, the recipe, and the Dice that Inf-Net's paper or its released predictions give.
 SEGMENTERS = (
-    ("Hilum's light U-Net, in full", STARTER, ""),
+    ("Hilum's light U-Net, in full", STARTER, "none"),
     ("U-Net", "unet", "not given"),
     ("U-Net++", "unetplusplus", "not given"),
     ("Attention U-Net", "attention-unet", "not given"),
