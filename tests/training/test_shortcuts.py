@@ -15,7 +15,7 @@ frozen_stages = 0
 balance = false
 lesion_weight = 0
 preparation = { region = "whole", input_px = 64 }
-augmentation = { flip = false, zoom = 0, rotation_degrees = 0, painted_share = 0, flattened_share = 0, exposure = false }
+augmentation = { flip = false, zoom = 0, rotation_degrees = 0, flattened_share = 0, exposure = false }
 network = { encoder = "test_resnet", pretrained = false, stride = 0, hidden = [] }
 schedule = { epochs = 2, min_steps = 150, learning_rate = 0.01 }
 """

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,9 @@ from hilum.parallel import worker_count
 from hilum.storage import cache_folder
 
 Floats = NDArray[np.float32]
+
+# OpenVINO's bindings set themselves up on first use, and deadlock if two threads make that use at once.
+_FIRST_RUN = threading.Lock()
 
 
 class Graph:
@@ -44,6 +48,7 @@ class Graph:
         sides = self._compiled.inputs[0].partial_shape
         self.input_px: tuple[int, int] = (sides[-1].get_min_length(), sides[-2].get_min_length())
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._has_run = False
 
     @classmethod
     def of(cls, bundle: Bundle, name: str, *, cached: bool = True) -> "Graph":
@@ -52,6 +57,14 @@ class Graph:
 
     def run(self, batch: Floats) -> dict[str, Floats]:
         """The outputs by name, each with a row for each row of `batch`."""
+        if not self._has_run:
+            with _FIRST_RUN:
+                outputs = self._infer(batch)
+                self._has_run = True
+                return outputs
+        return self._infer(batch)
+
+    def _infer(self, batch: Floats) -> dict[str, Floats]:
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
