@@ -36,8 +36,7 @@ class View:
 
     @classmethod
     def of(cls, scan: Scan, found: Segmentation, preparation: Preparation, count: int) -> "View":
-        areas = np.array([np.count_nonzero(each) for each in found.labels])
-        shown = np.flatnonzero(areas >= _MIN_AREA_SHARE * areas.max())
+        shown = np.flatnonzero(found.areas >= _MIN_AREA_SHARE * found.areas.max())
         indices = shown[spread_over(len(shown), count)].tolist()
         box = classifier_box(found.box, scan.hu.shape[:0:-1], preparation)
         return cls(indices, [windowed(scan.hu[index]) for index in indices], box)

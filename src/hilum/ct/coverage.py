@@ -32,7 +32,7 @@ _MIN_EDGE_CONTRAST = 0.7
 
 def check_coverage(scan: Scan, found: Segmentation) -> Reason | None:
     """Raises `Refusal` where this is no chest CT. Returns a warning where part of the lungs is missing."""
-    areas = np.array([np.count_nonzero(each) for each in found.labels])
+    areas = found.areas
     width_px, height_px = found.body.window(scan.hu.shape[:0:-1])[2]
     if areas.max() < (_MIN_LUNG_SHARE if scan.grid else _MIN_PICTURED_SHARE) * width_px * height_px:
         raise _no_lungs(scan, found)

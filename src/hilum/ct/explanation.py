@@ -72,15 +72,13 @@ class ScanExplanation:
     def pictures(self, finding: str | None = None, masks: Mapping[str, Path] | None = None) -> list[Picture]:
         labels = self.labels()
         drawn = read_drawn(self.scan, masks or {}).get("lesion")
-        axes = range(3) if len(labels) > 1 else range(1)
+        axes = range(3) if len(labels) > 1 and drawn is None else range(1)
         # Each plane goes through the most lesion, or else the most lung; beside people's masks, the most disagreement.
         wanted = labels == 2 if drawn is None or len(labels) == 1 else (labels == 2) ^ drawn
         wanted = wanted if wanted.any() else labels > 0
         places = [int(wanted.sum(axis=tuple({0, 1, 2} - {axis}), dtype=np.int32).argmax()) for axis in axes]
         planes = [self._plane(axis, places[axis], labels, drawn) for axis in axes]
-        pictures = [plain for plain, _ in planes] + [overlay for _, overlay in planes]
-        if drawn is not None:
-            pictures = [planes[0][1]]
+        pictures = [plain for plain, _ in planes if drawn is None] + [overlay for _, overlay in planes]
         if finding := finding if finding in self.maps else next(iter(self.maps), None):
             pictures.append(self._activation(finding))
         return pictures

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,11 @@ class Segmentation:
     slab_slices: int
     lesion_cells: tuple[int, ...]
     """The size of each lesion on that grid."""
+
+    @cached_property
+    def areas(self) -> NDArray[np.intp]:
+        """How many pixels of each slice are lung."""
+        return np.array([np.count_nonzero(each) for each in self.labels])
 
     def whole(self, shape: tuple[int, ...], slices: slice = slice(None)) -> Bytes:
         """The label map that users get, at the scan's `shape`: 0 background, 1 lung, 2 lesion."""
