@@ -3,12 +3,8 @@
 python benchmarks/ct.py
 """
 
-import statistics
 import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,12 +13,11 @@ import torch
 from lungmask import LMInferer
 from lungmask.resunet import UNet
 from lungmask.utils import load_input_image
-from machine import DATA, processor
+from machine import DATA, HILUM, processor, seconds
 
 import hilum
 
 ROUNDS = 3
-HILUM = str(Path(sys.executable).with_name("hilum"))
 
 
 def main() -> None:
@@ -57,15 +52,6 @@ def run_peer(peer: LMInferer, path: Path, out: Path) -> None:
     mask = sitk.GetImageFromArray(peer.apply(image))
     mask.CopyInformation(image)
     sitk.WriteImage(mask, out)
-
-
-def seconds(job: Callable[[], object], rounds: int) -> float:
-    times = []
-    for _ in range(rounds):
-        started = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
 
 
 if __name__ == "__main__":

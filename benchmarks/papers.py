@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 
 import papers_ct
+import papers_labs
+import papers_sound
 import papers_xray
 from machine import ROOT, processor
 
@@ -15,6 +17,10 @@ TABLES = {
     "xray": papers_xray.table,
     "ct-segmentation": papers_ct.segmentation_table,
     "ct-classification": papers_ct.classification_table,
+    "labs": papers_labs.table,
+    "cough": papers_sound.cough_table,
+    "breath": papers_sound.breath_table,
+    "fusion": papers_sound.fusion_table,
 }
 
 
@@ -23,7 +29,8 @@ def main(work: Path, full: bool, names: list[str]) -> None:
     for name in names:
         folder = work / ("full" if full else "reduced") / name
         folder.mkdir(parents=True, exist_ok=True)
-        lines = [f"{'Full' if full else 'Reduced'} budget, on {processor()}.", "", *TABLES[name](folder, full)]
+        budget = [f"{'Full' if full else 'Reduced'} budget, on {processor()}.", ""] * name.startswith(("xray", "ct"))
+        lines = [*budget, *TABLES[name](folder, full)]
         table = "\n".join([f"<!-- {name} -->", *lines, "<!-- end -->"])
         place = re.compile(rf"<!-- {name} -->.*?<!-- end -->", re.DOTALL)
         page.write_text(place.sub(lambda _, table=table: table, page.read_text()))

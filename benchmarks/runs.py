@@ -25,7 +25,7 @@ def read_rows(table: Path) -> list[dict[str, str]]:
 
 def write_rows(rows: Sequence[dict[str, Any]], table: Path) -> Path:
     with table.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
+        writer = csv.DictWriter(file, dict.fromkeys(name for each in rows for name in each))
         writer.writeheader()
         writer.writerows(rows)
     return table
@@ -37,11 +37,11 @@ def whoever_the_patient(name: str) -> dict[str, str]:
     return {"patient": name, "split": "train" if tenth < 7 else "test" if tenth < 9 else "validation"}
 
 
-def trained(kind: str, manifest: Path, recipe: str | Path, settings: dict[str, Any]) -> dict[str, Any]:
+def trained(kind: str, manifest: Path, recipe: str | Path, settings: dict[str, Any], **options: Any) -> dict[str, Any]:
     """The run's report."""
     out = manifest.with_name(f"{Path(recipe).stem}-{manifest.stem}")
     if not out.exists():
-        hilum.train(kind, manifest, out, recipe=recipe, settings=settings, progress=TerminalProgress())
+        hilum.train(kind, manifest, out, recipe=recipe, settings=settings, progress=TerminalProgress(), **options)
     return json.loads(out.with_name(f"{out.name}-report").joinpath("report.json").read_text())
 
 
@@ -53,6 +53,10 @@ def cost(build: Callable[[], nn.Module], outputs: Sequence[str], size_px: tuple[
     graph = Graph(path)
     seconds = statistics.median(timeit.repeat(lambda: graph.run(picture), number=1, repeat=9))
     return [f"{path.stat().st_size / 1e6:.1f}", f"{1000 * seconds:.0f}"]
+
+
+def interval(finding: dict[str, Any]) -> str:
+    return "{:.3f} ({:.3f}-{:.3f})".format(finding["auc"], *finding["auc_interval"])
 
 
 def row(cells: Iterable[object]) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torchxrayvision as xrv
-from machine import DATA, processor
+from machine import DATA, HILUM, processor
 from PIL import Image
 from pydicom import Dataset, uid
 from skimage.io import imread
@@ -23,7 +23,6 @@ import hilum
 
 ROUNDS = 3
 PEER_BATCH = 8
-HILUM = str(Path(sys.executable).with_name("hilum"))
 
 
 def main() -> None:

@@ -19,7 +19,8 @@ def read_rows(table: Path) -> list[Row]:
         return [row | {"path": str(table.parent / row["path"])} for row in csv.DictReader(file)]
 
 
-def write_rows(rows: list[Row], table: Path, columns: Sequence[str]) -> Path:
+def write_rows(rows: list[Row], table: Path, columns: Sequence[str] = ()) -> Path:
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     with table.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()

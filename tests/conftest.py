@@ -55,6 +55,18 @@ def slices(data):
 
 
 @pytest.fixture(scope="session")
+def clips(data):
+    """The rows of the sound manifest, with absolute paths."""
+    with (data / "sound/manifest.csv").open(encoding="utf-8", newline="") as file:
+        return [row | {"path": str(data / "sound" / row["path"])} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="session")
+def cough(data):
+    return data / "sound/originals/cough_48k_mono.wav"
+
+
+@pytest.fixture(scope="session")
 def phantom():
     """The default phantom's voxels and affine. Tests must not change them."""
     shape, affine = grid()

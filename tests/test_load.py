@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from making import lines, run
+from panels import cohort, saved
 from phantoms import RIGHT_LUNG, chest, grid, save_enhanced, save_nifti, save_series
 
 PEAK = """import atexit, sys
@@ -46,3 +47,13 @@ def test_a_scan_of_a_thousand_slices_stays_under_two_gigabytes(depth, form, tmp_
     peak_mb = int(done.stderr.split()[-1]) / 1024
     print(f"{form}: {peak_mb:.0f} MB")
     assert peak_mb < 500 + 1.4 * depth
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+@pytest.mark.parametrize("count", [20_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_a_long_table_takes_under_a_kilobyte_a_row(count, tmp_path):
+    rows = cohort(1000)
+    path = saved(tmp_path / "a.csv", [rows[number % 1000] | {"patient": number} for number in range(count)])
+    done = run("screen", path, "--json", before=PEAK)
+    assert (done.returncode, done.stdout.count("\n")) == (0, count)
+    assert int(done.stderr.split()[-1]) / 1024 < 250 + count / 1000

@@ -8,6 +8,7 @@ import sys
 import pytest
 from conftest import ROOT, unavailable
 from making import lines, manifest, one_per_patient
+from panels import PANEL, table
 
 
 def call(*command, **options):
@@ -47,7 +48,7 @@ def test_the_trace_sees_an_attempt(offline):
 
 @pytest.mark.installs
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_a_base_install_scores_a_film_and_a_scan_offline(origin, environment, offline, program, data, tmp_path):
+def test_a_base_install_scores_every_kind_offline(origin, environment, offline, program, data, tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore"):
@@ -69,6 +70,10 @@ def test_a_base_install_scores_a_film_and_a_scan_offline(origin, environment, of
     scan = data / "ct/volumes/normal_normal001.nii.gz"
     done = offline(environment / "bin/hilum", "screen", scan, "--json", "--report", "report.html", "--masks", "masks")
     assert (lines(done)[0]["kind"], done.attempts) == ("ct", [])
+    (tmp_path / "labs.csv").write_text(table([PANEL]), encoding="utf-8")
+    inputs = ("labs.csv", data / "sound/originals/made_cough_aac_44k_stereo.m4a")
+    done = offline(environment / "bin/hilum", "triage", *inputs, "--json", "--report", "report.html")
+    assert ([each["status"] for each in lines(done)[0]["results"]], done.attempts) == (["ok", "ok"], [])
     assert not list(environment.glob("lib/*/site-packages/torch"))
     assert sum(path.lstat().st_size for path in environment.rglob("*")) < 10**9
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from hilum.api.evaluate import evaluate
     from hilum.api.screen import iter_screen, screen
     from hilum.api.train import train
+    from hilum.api.triage import triage
     from hilum.results import Call, Finding, Grade, Result
+    from hilum.triaging.outcome import Level, Triage
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,15 +22,18 @@ __all__ = [
     "Finding",
     "Grade",
     "HilumError",
+    "Level",
     "Progress",
     "Refusal",
     "Result",
+    "Triage",
     "UsageError",
     "compare",
     "evaluate",
     "iter_screen",
     "screen",
     "train",
+    "triage",
 ]
 
 # These libraries report usage unless told not to before they are imported. NNCF reports through OpenVINO.
@@ -45,6 +50,8 @@ _LATE = {
     "iter_screen": "api.screen",
     "compare": "api.compare",
     "train": "api.train",
+    "triage": "api.triage",
+    **dict.fromkeys(("Level", "Triage"), "triaging.outcome"),
     "evaluate": "api.evaluate",
     **dict.fromkeys(("Call", "Finding", "Grade", "Result"), "results"),
 }

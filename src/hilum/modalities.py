@@ -2,10 +2,15 @@
 
 from hilum.ct import CT
 from hilum.errors import UsageError
+from hilum.labs import Fusion, Labs
 from hilum.modality import Modality
+from hilum.sound import Breath, Cough
 from hilum.xray import Xray
 
-MODALITIES: dict[str, Modality] = {modality.kind: modality for modality in (Xray(), CT())}
+# An input is offered to them in this order.
+MODALITIES: dict[str, Modality] = {
+    modality.kind: modality for modality in (Xray(), CT(), Cough(), Breath(), Fusion(), Labs())
+}
 
 
 def modality_of(kind: str) -> Modality:

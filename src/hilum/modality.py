@@ -1,9 +1,12 @@
 """The one interface between a modality and the shared screening, training and validation code."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
 
 from hilum.bundles.bundle import Bundle
 from hilum.bundles.runtime import Floats
@@ -19,21 +22,20 @@ if TYPE_CHECKING:
 OWN_SCORE = "own score without lungs"
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     """A model's raw view of one input, before calibration and grades."""
 
-    scores: Floats
+    scores: Sequence[float]
     """Log-odds, one for each finding of the card, in its order."""
-    spreads: Floats
+    spreads: Sequence[float]
     """How much each score varies under dropout; zero where the model has none."""
     explanation: Explanation
-    measurements: Mapping[str, float] = field(default_factory=dict)
+    measurements: Mapping[str, float] = MappingProxyType({})
     unfamiliar: bool = False
     warnings: tuple[Reason, ...] = ()
-    withheld: Mapping[Call, str] = field(default_factory=dict)
+    withheld: Mapping[Call, str] = MappingProxyType({})
     """The calls that this input cannot bear, whatever its scores, each with the reason."""
-    controls: Mapping[str, Floats] = field(default_factory=dict)
+    controls: Mapping[str, Floats] = MappingProxyType({})
     """By name, features of the input that should not matter. Filled only for an audit."""
 
 
@@ -47,53 +49,49 @@ class Scorer(Protocol):
         """Run the classifier once, and raise `UsageError` if it does not fit its card."""
 
 
-class Modality(Hashable, Protocol):
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def starter(self) -> str:
-        """The name of the bundle that is used unless the user names another."""
-
-    @property
-    def recipes(self) -> Path:
-        """A TOML file of the built-in recipes."""
-
-    @property
-    def classifier_file(self) -> str:
-        """The name of the graph that a user's own classifier replaces."""
-
-    @property
-    def lent_files(self) -> tuple[str, ...]:
-        """The starter's graphs that an imported classifier needs beside it."""
-
-    @property
-    def references(self) -> Mapping[str, tuple[str, ...]]:
-        """For a measurement, how the manifest's columns start that hold people's ratings of the same thing."""
-
-    @property
-    def near_duplicate(self) -> float:
-        """The cosine of two signatures, above which the inputs are taken for copies of one another."""
+class Modality(ABC):
+    kind: str
+    starter: str | None
+    """The name of the bundle that is used unless the user names another."""
+    recipes: Path
+    """A TOML file of the built-in recipes."""
+    lent_files: tuple[str, ...] = ()
+    """The starter's graphs that an imported classifier needs beside it."""
+    references: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    """For a measurement, how the manifest's columns start that hold people's ratings of the same thing."""
+    near_duplicate: float = 1.0
+    """The cosine of two signatures, above which the inputs are taken for copies of one another."""
+    tabular: bool = False
+    """A manifest may hold the inputs' values in place of their paths."""
+    joins: bool = False
+    """Its inputs are other models' results for one patient."""
 
     def default_recipe(self, cases: Sequence["Case"]) -> str:
         """The name of the recipe that suits a manifest."""
+        return "default"
 
+    @abstractmethod
     def recognises(self, content: Content) -> bool:
         """Whether `content` may be of this kind. The scorer has the last word."""
 
     def signature(self, content: Content) -> Floats:
-        """A unit vector that copies of one input share, whatever their size and compression.
+        """A unit vector that copies of one input share, whatever their size and compression; or an empty one.
 
-        Raises `Refusal` for another kind of content.
+        May raise `Refusal` for another kind of content.
         """
+        return np.zeros(0, np.float32)
 
     def check_masks(self, content: Content, masks: Mapping[str, Path]) -> None:
         """Raise `UsageError` for a manifest's mask that cannot be used with `content`."""
+        return
 
     def is_own_mask(self, path: Path) -> bool:
         """Whether the file at `path` is a mask that screening wrote, and that nobody has edited since."""
+        return False
 
+    @abstractmethod
     def scorer(self, bundle: Bundle, *, cached: bool = True) -> Scorer: ...
 
+    @abstractmethod
     def trainer(self, job: "Job") -> "Trainer":
         """Needs the `train` extra."""

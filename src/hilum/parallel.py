@@ -4,16 +4,25 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from enum import IntEnum
 from itertools import count, groupby, islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Larger batches no longer fit a core's cache, and are no faster.
-BATCH_SIZE = 4
 # Past this, Python's share of the work is the limit and more threads only take memory.
 _MAX_WORKERS = 8
+
+
+class Batch(IntEnum):
+    """How many items of a kind are worked on together."""
+
+    ALONE = 1
+    """It is too large to share the memory, and its work uses the cores by itself."""
+    FILES = 4
+    """More no longer fit a core's cache, and are no faster."""
+    ROWS = 2048
 
 
 def worker_count() -> int:
@@ -23,31 +32,28 @@ def worker_count() -> int:
 
 
 def map_batches(
-    work: Callable[[list[T]], list[R]], items: Iterable[T], *, alone: Callable[[T], bool] = lambda _: False
+    work: Callable[[list[T]], list[R]], items: Iterable[T], batch: Callable[[T], Batch] = lambda _: Batch.FILES
 ) -> Iterator[R]:
-    """Yield the results of `work` on batches of `items`. Decoders and OpenVINO release the interpreter lock.
-
-    An item that is to be `alone` is too large to share the memory, and its work uses the cores by itself.
-    """
-    for large, run in groupby(items, alone):
-        if large:
+    """Yield the results of `work` on batches of `items`. Decoders and OpenVINO release the interpreter lock."""
+    for size, run in groupby(items, batch):
+        if size == Batch.ALONE:
             for item in run:
                 yield from work([item])
         else:
-            yield from _side_by_side(work, run)
+            yield from _side_by_side(work, run, size)
 
 
 def map_each(
-    work: Callable[[T], R], items: Iterable[T], *, alone: Callable[[T], bool] = lambda _: False
+    work: Callable[[T], R], items: Iterable[T], batch: Callable[[T], Batch] = lambda _: Batch.FILES
 ) -> Iterator[R]:
-    return map_batches(lambda batch: list(map(work, batch)), items, alone=alone)
+    return map_batches(lambda some: list(map(work, some)), items, batch)
 
 
-def _side_by_side(work: Callable[[list[T]], list[R]], items: Iterable[T]) -> Iterator[R]:
+def _side_by_side(work: Callable[[list[T]], list[R]], items: Iterable[T], size: int) -> Iterator[R]:
     workers = worker_count()
     pending: deque[Future[list[R]]] = deque()
     with ThreadPoolExecutor(workers, "hilum") as pool:
-        for batch in _growing_batches(iter(items), workers):
+        for batch in _growing_batches(iter(items), workers, size):
             pending.append(pool.submit(work, batch))
             if len(pending) > 2 * workers:
                 yield from pending.popleft().result()
@@ -55,10 +61,10 @@ def _side_by_side(work: Callable[[list[T]], list[R]], items: Iterable[T]) -> Ite
             yield from pending.popleft().result()
 
 
-def _growing_batches(items: Iterator[T], workers: int) -> Iterator[list[T]]:
-    """Start with single items, so that a short job still uses every core."""
+def _growing_batches(items: Iterator[T], workers: int, size: int) -> Iterator[list[T]]:
+    """Start with a quarter of the size, so that a short job still uses every core."""
     for number in count():
-        batch = list(islice(items, min(BATCH_SIZE, 1 + number // (2 * workers))))
+        batch = list(islice(items, min(size, size // 4 * (1 + number // (2 * workers)))))
         if not batch:
             return
         yield batch

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 NOTICE = "Research and decision-support software, not a certified medical device."
 
@@ -39,7 +39,7 @@ _CALLS: dict[Grade, frozenset[Call]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One finding's score. Without a `call` it is a research score, and `note` says why.
 
@@ -95,29 +95,78 @@ class Overlap:
         return 2 * self.shared / (self.found + self.drawn) if self.drawn else None
 
 
-class Explanation(Protocol):
-    """What the model saw in one input. It is rendered only when asked."""
+@dataclass(frozen=True)
+class Value:
+    """One result in the report's own unit. A yes is 1 and a no is 0, and their `unit` is None."""
+
+    name: str
+    unit: str | None
+    value: float
+    changed_to: float | None = None
+
+    def shown(self, number: float | None = None, *, with_unit: bool = True) -> str:
+        number = self.value if number is None else number
+        if self.unit is None:
+            return "yes" if number else "no"
+        return f"{number:.10g} {self.unit * with_unit}".strip()
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How a model behaves around one panel. It describes the model, and is no advice."""
+
+    leans: Call
+    """Positive where the probability is at least a half, whatever the call."""
+    pertinent_positives: tuple[Value, ...]
+    """These results are enough for the leaning, if all the others are average."""
+    pertinent_negatives: tuple[Value, ...]
+    """These changes together reverse it. There are none if no plausible ones do."""
+    text: str
+
+
+class Explanation:
+    """What the model saw in one input. It is rendered only when asked, and each kind has only some of these."""
+
+    __slots__ = ()
 
     @property
-    def mask_suffix(self) -> str: ...
+    def mask_suffix(self) -> str | None:
+        """None if it has no mask."""
+        return None
 
     def write_mask(self, path: Path) -> None:
         """Write the label map on the input's own grid: 0 background, 1 lung, 2 lesion."""
+        raise NotImplementedError
 
     def compare(self, masks: Mapping[str, Path]) -> dict[str, float]:
         """By measure, how well this agrees with the `lung` and `lesion` masks that people drew."""
+        return {}
 
     def overlaps(self, masks: Mapping[str, Path]) -> dict[str, Overlap]:
         """For a model whose segmentation is its result: of `lung` and `lesion`, and of each ` on clear slices`.
 
         Nothing is `drawn` where a mask is missing.
         """
+        return {}
 
     def pictures(self, finding: str | None = None, masks: Mapping[str, Path] | None = None) -> list[Picture]:
         """The input as read, and with its overlays for `finding` (by default the first). The last says the most."""
+        return []
+
+    def sound(self) -> bytes | None:
+        """A recording, as Opus in WebM, for a clinician to hear."""
+        return None
+
+    def values(self) -> list[Value]:
+        """The results that the model read."""
+        return []
+
+    def contrast(self, finding: str, boundary: float) -> Contrast | None:
+        """`boundary` is the raw score at which the finding's probability is a half."""
+        return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Result:
     """The outcome for one input: `findings` if it was scored, `reason` if it was refused."""
 
@@ -130,7 +179,13 @@ class Result:
     reason: Reason | None = None
     mask: Path | None = None
     series: str | None = None
-    """Which of the DICOM series in `input` this is."""
+    """Which of the DICOM series or the sheets in `input` this is."""
+    row: int | None = None
+    """Which of the panels in `input` this is, from 1."""
+    patient: str | None = field(default=None, repr=False)
+    """Whom the row names."""
+    contrasts: Mapping[str, Contrast] | None = None
+    """By finding, where they were asked for."""
     explanation: Explanation | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -139,18 +194,31 @@ class Result:
 
     @property
     def title(self) -> str:
-        return f"{self.input} ({self.series})" if self.series else self.input
+        return titled(self.input, self.series, self.row) + (f" ({self.patient})" if self.patient else "")
 
     def to_json(self) -> dict[str, Any]:
         """The object that `hilum screen --json` prints."""
-        head = {"input": self.input, "kind": self.kind, "status": self.status}
-        head |= {"series": self.series} if self.series else {}
+        line: dict[str, Any] = {"input": self.input, "kind": self.kind, "status": self.status}
+        for name in ("series", "row", "patient"):
+            if place := getattr(self, name):
+                line[name] = place
         if self.reason:
-            return head | {"reason": asdict(self.reason)}
-        return head | {
-            "findings": {name: asdict(finding) for name, finding in self.findings.items()},
-            "measurements": dict(self.measurements),
-            "warnings": [asdict(warning) for warning in self.warnings],
-            "model": self.model and asdict(self.model),
-            **({"mask": str(self.mask)} if self.mask else {}),
-        }
+            return line | {"reason": _flat(self.reason)}
+        line["findings"] = {name: _flat(finding) for name, finding in self.findings.items()}
+        line["measurements"] = dict(self.measurements)
+        line["warnings"] = list(map(_flat, self.warnings))
+        line["model"] = self.model and _flat(self.model)
+        if self.contrasts:
+            line["contrasts"] = {name: asdict(contrast) for name, contrast in self.contrasts.items()}
+        if self.mask:
+            line["mask"] = str(self.mask)
+        return line
+
+
+def titled(name: str, series: str | None, row: int | None) -> str:
+    return name + (f" ({series})" if series else "") + (f", row {row}" if row else "")
+
+
+def _flat(value: Finding | Reason | ModelStamp) -> dict[str, Any]:
+    """`asdict` copies deeply, which takes longer than scoring a row."""
+    return {name: getattr(value, name) for name in value.__match_args__}

@@ -1,10 +1,12 @@
-"""Where Hilum keeps its own files, and how it writes a file whole or not at all."""
+"""Where Hilum keeps its own files, how it reads its settings, and how it writes a file whole or not at all."""
 
 import os
+import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -51,3 +53,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError("invalid_toml", f"{path} cannot be read as TOML: {error}.", "Correct it.") from error

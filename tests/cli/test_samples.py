@@ -50,6 +50,8 @@ def test_a_wrong_download_is_not_saved(content, message, publisher, tmp_path):
 def test_templates_are_valid_and_never_overwritten(tmp_path):
     run("samples", tmp_path)
     assert len(read_manifest(tmp_path / "xray-manifest.csv")) == 3
+    assert hilum.triage(spo2=88, rules=tmp_path / "triage.toml").level == "urgent"
+    assert [each.status for each in hilum.screen(tmp_path / "labs.csv")] == ["ok", "ok"]
     (tmp_path / "xray-manifest.csv").write_text("mine")
     assert "Nothing was downloaded" in run("samples", tmp_path).stdout
     assert (tmp_path / "xray-manifest.csv").read_text() == "mine"

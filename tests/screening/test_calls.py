@@ -9,6 +9,10 @@ from hilum.screening.calls import judge, probability
 SCORES = st.floats(-1000, 1000)
 
 
+def judged(scores, spreads, cards):
+    return judge([scores], [spreads], [{}], cards, {})[0]
+
+
 def card(grade=Grade.EXTERNAL, classes=("ill",), thresholds=(-1, 1)):
     return FindingCard(
         classes=classes, grade=grade, thresholds=Thresholds(sensitive=thresholds[0], specific=thresholds[1])
@@ -27,11 +31,11 @@ def card(grade=Grade.EXTERNAL, classes=("ill",), thresholds=(-1, 1)):
 )
 def test_the_grade_limits_the_calls(grade, calls, thresholds):
     cards = {"ill": card(grade, thresholds=thresholds)}
-    assert [judge([score], [0], cards, {})["ill"].call for score in (-2, 0, 2)] == calls
+    assert [judged([score], [0], cards)["ill"].call for score in (-2, 0, 2)] == calls
 
 
 def test_an_unsteady_score_is_uncertain_and_says_so():
-    finding = judge([1.5], [0.8], {"ill": card()}, {})["ill"]
+    finding = judged([1.5], [0.8], {"ill": card()})["ill"]
     assert finding.call == "uncertain"
     assert "unsteady" in finding.note
 
@@ -43,6 +47,6 @@ def test_prevalence_follows_bayes_rule():
 @given(SCORES, SCORES)
 def test_covid_is_never_likelier_than_pneumonia(wide, narrow):
     cards = {"pneumonia": card(classes=("pneumonia", "covid")), "covid": card(classes=("covid",))}
-    findings = judge([wide, narrow], [0, 0], cards, {})
+    findings = judged([wide, narrow], [0, 0], cards)
     assert 0 <= findings["covid"].probability <= findings["pneumonia"].probability <= 1
     assert findings["covid"].call != "positive" or findings["pneumonia"].call == "positive"

@@ -1,6 +1,11 @@
-"""The functions behind `hilum.screen`, `hilum.train` and `hilum.evaluate`, which the command line calls too."""
+"""The functions behind `hilum.screen`, `hilum.triage` and the rest, which the command line calls too."""
 
+from collections.abc import Iterable
 from os import PathLike
 from typing import TypeAlias
 
 StrPath: TypeAlias = str | PathLike[str]
+
+
+def as_list(given: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    return [given] if isinstance(given, str | PathLike) else list(given)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hilum.api import StrPath
+from hilum.api import StrPath, as_list
+from hilum.api.cases import read_cases
 from hilum.api.models import check_prevalence, open_model
-from hilum.datasets.manifest import control_columns, read_manifest
+from hilum.datasets.manifest import control_columns
 from hilum.progress import SILENT, Progress
 from hilum.reports.destinations import check_page
 from hilum.reports.evaluation import write_page
 from hilum.reports.predictions import check_table, write_predictions
+from hilum.triaging.joining import check_lenders
 from hilum.validation.evaluation import evaluate_model
 from hilum.validation.inspection import inspect
 from hilum.validation.record import Evaluation
@@ -21,6 +23,7 @@ def evaluate(
     *,
     report: StrPath | None = None,
     predictions: StrPath | None = None,
+    models: StrPath | Sequence[StrPath] = (),
     controls: Sequence[str] = (),
     prevalence: float | None = None,
     patient_pattern: str | None = None,
@@ -32,6 +35,7 @@ def evaluate(
     >>> hilum.evaluate("xray-starter", "cases.csv").findings["pneumonia"].grade
 
     With `record`, the grades, probabilities and thresholds found here are used from now on at this site.
+    For a fusion bundle, `models` score the manifest's files in place of the starters.
     """
     check_prevalence(prevalence)
     if report is not None:
@@ -39,7 +43,8 @@ def evaluate(
     if predictions is not None:
         check_table(Path(predictions))
     model = open_model(bundle)
-    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
+    cases, digests = read_cases(model.modality, manifest, patient_pattern, as_list(models), progress)
+    check_lenders(model, digests)
     columns = control_columns(cases, controls)
     dataset = inspect(cases, model.modality, progress)
     evaluation = evaluate_model(

@@ -2,19 +2,22 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from hilum.api import StrPath
+from hilum.api import StrPath, as_list
 from hilum.bundles.bundle import Bundle, check_destination, first_problem, open_bundle, publish, seal
 from hilum.bundles.card import About, Card, FindingCard
+from hilum.bundles.classifier import CLASSIFIER_FILE
 from hilum.bundles.site import save_record
 from hilum.errors import UsageError
-from hilum.modalities import modality_of
+from hilum.modalities import MODALITIES, modality_of
 from hilum.screening.model import Model
+from hilum.screening.screener import Screener
+from hilum.storage import read_toml
 
 _MAX_GRAPH_BYTES = 2**31  # the limit of one ONNX file
 
@@ -32,11 +35,26 @@ def open_model(name: StrPath) -> Model:
     return Model(modality_of(bundle.card.kind), bundle)
 
 
+def open_screener(names: StrPath | Iterable[StrPath], kind: str | None = None) -> Screener:
+    """With the named models, and the starters for the other kinds."""
+    given = [open_model(name) for name in as_list(names)]
+    models = {model.modality.kind: model for model in given}
+    if len(models) < len(given):
+        raise UsageError("two_models", "Two of the models are for the same kind of input.", "Name one for each kind.")
+    wanted = list(MODALITIES.values()) if kind is None else [modality_of(kind)]
+    chosen = [
+        models.get(each.kind) or open_model(each.starter or "")
+        for each in wanted
+        if each.kind in models or each.starter
+    ]
+    if not chosen:
+        raise UsageError("no_model", f"There is no starter for {kind}.", "Name a model of that kind.")
+    return Screener(chosen, forced=kind is not None)
+
+
 def import_model(graph: StrPath, card: StrPath, out: StrPath) -> Bundle:
     """Make a bundle of an ONNX classifier and a TOML file that describes it. Its findings start `unproven`."""
-    from hilum.datasets import values
-    from hilum.datasets.findings import findings_of
-    from hilum.training.recipes import read_toml
+    from hilum.datasets.findings import findings_of, label_of
 
     graph, out = Path(graph), Path(out)
     check_destination(out)
@@ -47,20 +65,22 @@ def import_model(graph: StrPath, card: StrPath, out: StrPath) -> Bundle:
     if not graph.is_file() or graph.stat().st_size > _MAX_GRAPH_BYTES:
         raise UsageError("invalid_graph", f"{graph} is not a file of at most 2 GB.", "Name one ONNX file.")
     modality = modality_of(described.kind)
-    lender = open_bundle(modality.starter)
-    classes = tuple(map(values.label, described.classes))
+    lender = open_bundle(modality.starter) if modality.starter and modality.lent_files else None
+    lent = lender.card if lender else Card(kind=modality.kind)
+    classes = tuple(map(label_of, described.classes))
     changes = {
         "name": described.name or out.resolve().name,
         "kind": modality.kind,
         "classes": classes,
         "findings": {name: FindingCard(classes=covered) for name, covered in findings_of(classes).items()},
-        "credits": described.credits + lender.card.credits,
-        "terms": f"{described.terms} {lender.card.terms}".strip(),
+        "credits": described.credits + lent.credits,
+        "terms": f"{described.terms} {lent.terms}".strip(),
     }
     with tempfile.TemporaryDirectory() as folder:
         for name in modality.lent_files:
+            assert lender
             shutil.copyfile(lender.file(name), Path(folder, name))
-        shutil.copyfile(graph, Path(folder, modality.classifier_file))
+        shutil.copyfile(graph, Path(folder, CLASSIFIER_FILE))
         draft = seal(Path(folder), Card(**dict(described) | changes))
         modality.scorer(draft, cached=False).try_out()
         return publish(draft, out)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
-from hilum.api import StrPath
-from hilum.api.models import open_model
+from hilum.api import StrPath, as_list
+from hilum.api.models import open_screener
 from hilum.errors import UsageError
-from hilum.modalities import MODALITIES, modality_of
+from hilum.modalities import MODALITIES
 from hilum.readers import Content, CTVolume, Input, find_inputs
 from hilum.results import Result
 from hilum.screening.masks import MaskFolder
@@ -25,6 +24,7 @@ def screen(
     masks: StrPath | None = None,
     report: StrPath | None = None,
     lobes: StrPath | None = None,
+    explain: bool = False,
 ) -> list[Result]:
     """Score each input under `paths`, in order. An input that cannot be scored gives a refused result.
 
@@ -32,10 +32,11 @@ def screen(
     >>> result.findings["pneumonia"].call
 
     The results carry no `explanation`, which would hold every picture in memory; `iter_screen` gives it.
-    `lobes` is a mask of the lobes of the one CT scan under `paths`.
+    `lobes` is a mask of the lobes of the one CT scan under `paths`. With `explain`, a table's rows have `contrasts`.
     """
-    results = iter_screen(paths, models=models, kind=kind, masks=masks, report=report, lobes=lobes)
-    return [replace(result, explanation=None) for result in results]
+    needs_explanations = explain or masks is not None or report is not None
+    results = _results(paths, open_screener(models, kind), masks, report, lobes, explain, needs_explanations)
+    return [replace(result, explanation=None) if result.explanation else result for result in results]
 
 
 def iter_screen(
@@ -46,10 +47,22 @@ def iter_screen(
     masks: StrPath | None = None,
     report: StrPath | None = None,
     lobes: StrPath | None = None,
+    explain: bool = False,
 ) -> Iterator[Result]:
     """As `screen`, one result at a time. The report appears after the last one."""
-    screener = _screener([models] if isinstance(models, str | PathLike) else models, kind)
-    inputs = list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
+    return _results(paths, open_screener(models, kind), masks, report, lobes, explain, explained=True)
+
+
+def _results(
+    paths: StrPath | Iterable[StrPath],
+    screener: Screener,
+    masks: StrPath | None,
+    report: StrPath | None,
+    lobes: StrPath | None,
+    contrasts: bool,
+    explained: bool,
+) -> Iterator[Result]:
+    inputs = list(map(Path, as_list(paths)))
     page_path = None if report is None else Path(report).resolve()
     if masks is not None and any(Path(masks).resolve() == each.resolve() for each in inputs):
         raise UsageError(
@@ -65,14 +78,16 @@ def iter_screen(
     def is_output(path: Path) -> bool:
         return path == page_path or (folder is not None and folder.holds(path))
 
-    found: Iterable[Input] = find_inputs(inputs, skip=is_output)
+    found: Iterable[Input] = find_inputs(inputs, skip=is_output, columns=screener.columns)
     if lobes is not None:
         found = _with_lobes(inputs, Path(lobes), is_output)
 
     def results() -> Iterator[Result]:
         with page or nullcontext():
-            for screened in screener.screen(found):
-                result = folder.add(screened.result) if folder else screened.result
+            for result, model, _, _ in screener.screen(found, explained=explained):
+                if model and result.explanation and (contrasts or (page and page.has_room())):
+                    result = model.contrasted(result)
+                result = folder.add(result) if folder else result
                 if page:
                     page.add(result)
                 yield result
@@ -95,12 +110,3 @@ def _with_lobes(paths: Sequence[Path], lobes: Path, is_output: Callable[[Path], 
         return replace(content, lobes=mask) if isinstance(content, CTVolume) else content
 
     return [replace(each, read=partial(read, each)) if each.large else each for each in found]
-
-
-def _screener(names: Sequence[StrPath], kind: str | None) -> Screener:
-    given = [open_model(name) for name in names]
-    models = {model.modality.kind: model for model in given}
-    if len(models) < len(given):
-        raise UsageError("two_models", "Two of the models are for the same kind of input.", "Name one for each kind.")
-    wanted = list(MODALITIES.values()) if kind is None else [modality_of(kind)]
-    return Screener([models.get(each.kind) or open_model(each.starter) for each in wanted], forced=kind is not None)

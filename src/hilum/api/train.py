@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hilum.api import StrPath
+from hilum.api import StrPath, as_list
+from hilum.api.cases import read_cases
 from hilum.api.models import check_prevalence, open_model
 from hilum.bundles.bundle import Bundle, check_destination
 from hilum.datasets.findings import describe_sides, findings_of, side_of
-from hilum.datasets.manifest import UNLABELLED, control_columns, read_manifest
+from hilum.datasets.manifest import UNLABELLED, control_columns
 from hilum.errors import UsageError
 from hilum.modalities import modality_of
 from hilum.modality import Modality
@@ -39,6 +40,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     base: StrPath | None = None,
     weights: StrPath | None = None,
+    models: StrPath | Sequence[StrPath] = (),
     cross_validate: bool = False,
     controls: Sequence[str] = (),
     prevalence: float | None = None,
@@ -51,11 +53,12 @@ def train(
 
     Without a `recipe`, the one that suits the manifest is used.
     `settings` override the recipe's. `base` is a bundle to adapt, and `weights` a file of pretrained weights.
+    For the kind `fusion`, `models` score the manifest's files in place of the starters.
     """
     modality, out = modality_of(kind), Path(out)
     check_destination(out)
     check_prevalence(prevalence)
-    cases = read_manifest(Path(manifest), patient_pattern=patient_pattern)
+    cases, digests = read_cases(modality, manifest, patient_pattern, as_list(models), progress)
     recipe = modality.default_recipe(cases) if recipe is None else recipe
     chosen = load_recipe(str(recipe), modality.recipes, settings)
     adapted = _base(modality, base or (modality.starter if chosen.adapts else None), chosen)
@@ -64,10 +67,15 @@ def train(
         kept = {name: adapted.card.recipe[name] for name in ("network", "preparation")}
         chosen = load_recipe(str(recipe), modality.recipes, {**(settings or {}), **kept})
 
+    if digests:
+        chosen = chosen.model_copy(update={"preparation": chosen.preparation | {"models": digests}})
+
     checks = Checks(cross_validate, control_columns(cases, controls), prevalence)
     dataset = inspect(cases, modality, progress)
     findings = _findings(chosen, {case.label for case in dataset.cases}, adapted, progress)
-    job = Job(dataset.cases, findings, chosen, adapted, None if weights is None else Path(weights), progress)
+    job = Job(
+        dataset.cases, findings, chosen, adapted, None if weights is None else Path(weights), progress, checks.columns
+    )
     report = out.resolve().with_name(f"{out.resolve().name}-report")
     check_folder(report)
     bundle, evaluation = Run(modality, job, dataset, out, checks).finish(lambda each: write_folder(each, report))

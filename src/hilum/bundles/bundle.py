@@ -6,6 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -30,6 +31,8 @@ class Bundle:
     def file(self, name: str) -> Path:
         if name not in self.card.files:
             raise _damaged(self.folder, f"its card lists no {name}")
+        if self.folder.parent == STARTERS:
+            _verify(self.folder, name, self.card.files[name])
         return self.folder / name
 
     def seen(self) -> frozenset[str]:
@@ -53,9 +56,9 @@ def open_bundle(name: str | Path) -> Bundle:
             f"Name a bundle's folder, or one of: {', '.join(starter_names())}.",
         ) from error
     card = _parse_card(text, folder)
-    for file, checksum in card.files.items():
-        if not (folder / file).is_file() or file_checksum(folder / file) != checksum:
-            raise _damaged(folder, f"{file} is missing or does not match its checksum")
+    # Screening opens every starter and needs few, so their files are checked as they are used.
+    for file, checksum in card.files.items() if folder.parent != STARTERS else ():
+        _verify(folder, file, checksum)
     return Bundle(folder, card, hashlib.sha256(text).hexdigest())
 
 
@@ -97,6 +100,12 @@ def first_problem(error: ValidationError) -> str:
     return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
 
 
+def _verify(folder: Path, file: str, checksum: str) -> None:
+    if not (folder / file).is_file() or file_checksum(folder / file) != checksum:
+        raise _damaged(folder, f"{file} is missing or does not match its checksum")
+
+
+@lru_cache(maxsize=16)
 def _parse_card(text: bytes, folder: Path) -> Card:
     try:
         return Card.model_validate_json(text)

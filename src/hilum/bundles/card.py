@@ -142,6 +142,11 @@ class Card(About):
     """The SHA-256 of every other file in the bundle."""
 
     @property
+    def columns(self) -> Sequence[str]:
+        """The values that it reads from a table, if it reads any."""
+        return tuple(self.preparation.get("values", ()))
+
+    @property
     def classifies(self) -> bool:
         return any(finding.rule is None for finding in self.findings.values())
 

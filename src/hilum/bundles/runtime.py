@@ -1,4 +1,4 @@
-"""Run a bundle's ONNX graphs with OpenVINO, and its trees with ONNX Runtime."""
+"""Run a bundle's ONNX graphs with OpenVINO, and its classical models with ONNX Runtime."""
 
 import os
 import queue
@@ -75,13 +75,14 @@ class Graph:
 
 
 class Trees:
-    """A graph of decision trees, whose operators OpenVINO does not load. It is run as a `Graph` is."""
+    """A classical model or a small network, run as a `Graph` is. OpenVINO does not load the operators of trees."""
 
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:

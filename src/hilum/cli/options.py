@@ -1,4 +1,4 @@
-"""The arguments that `train` and `evaluate` share."""
+"""The arguments that commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,4 +15,7 @@ Prevalence = Annotated[float | None, typer.Option(metavar="SHARE", help="The pre
 PatientPattern = Annotated[
     str | None,
     typer.Option(metavar="REGEX", help="For a folder: the part of a file's path that names its patient."),
+]
+Models = Annotated[
+    list[str] | None, typer.Option("--model", metavar="BUNDLE", help="Use this in place of the starter.")
 ]

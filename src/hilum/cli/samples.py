@@ -16,7 +16,7 @@ def samples(
     ] = False,
     mirror: Annotated[str | None, typer.Option(metavar="URL", help="Fetch the same paths from this server.")] = None,
 ) -> None:
-    """Write manifest templates and, on request, download real inputs to try."""
+    """Write templates and, on request, download real inputs to try."""
     from hilum.samples import fetch_samples, write_templates
 
     for path in write_templates(folder):

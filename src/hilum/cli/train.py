@@ -14,7 +14,7 @@ from hilum.results import NOTICE
 
 
 def train(
-    kind: Annotated[str, typer.Argument(help="The kind of input: xray or ct.")],
+    kind: Annotated[str, typer.Argument(help="The kind of input: xray, ct, cough, breath, labs or fusion.")],
     manifest: options.Manifest,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new bundle's folder.")],
     recipe: Annotated[
@@ -24,6 +24,7 @@ def train(
     cross_validate: Annotated[
         bool, typer.Option("--cross-validate", help="Also test every fold, and leave out each site.")
     ] = False,
+    models: options.Models = None,
     controls: options.Controls = None,
     prevalence: options.Prevalence = None,
     patient_pattern: options.PatientPattern = None,
@@ -47,6 +48,7 @@ def train(
         settings={name: value for name, value in changes.items() if value is not None},
         base=base,
         weights=weights,
+        models=models or (),
         cross_validate=cross_validate,
         controls=controls or (),
         prevalence=prevalence,

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hilum.bundles.bundle import Bundle
-from hilum.bundles.classifier import CLASSIFIER_FILE
 from hilum.bundles.runtime import Floats
 from hilum.ct.masks import is_own_mask, read_drawn
 from hilum.ct.preparation import SEGMENTER_FILE, STARTER, body_box, cut_out, spread_over
 from hilum.ct.scan import as_scan
-from hilum.modality import Scorer
+from hilum.modality import Modality, Scorer
 from hilum.pictures.signature import SIGNATURE_PX, signature
-from hilum.readers import Content, CTVolume
+from hilum.readers import Content, CTVolume, Radiograph
 
 if TYPE_CHECKING:
     from hilum.datasets.manifest import Case
@@ -28,10 +27,9 @@ if TYPE_CHECKING:
 _SIGNED_SLICES = 3
 
 
-class CT:
+class CT(Modality):
     kind = "ct"
     starter = STARTER
-    classifier_file = CLASSIFIER_FILE
     lent_files = (SEGMENTER_FILE,)
     references = MappingProxyType({"lesion_percent": ("ct_score", "severity", "involvement")})
     # Slices of different people, taken at one level on one bed, are much alike.
@@ -42,7 +40,9 @@ class CT:
         return "default" if any("lesion" in case.masks for case in cases) else "classifier"
 
     def recognises(self, content: Content) -> bool:
-        return isinstance(content, CTVolume) or content.technique is None or content.modality == "CT"
+        if isinstance(content, Radiograph):
+            return content.technique is None or content.modality == "CT"
+        return isinstance(content, CTVolume)
 
     def signature(self, content: Content) -> Floats:
         hu = as_scan(content).hu

@@ -18,7 +18,7 @@ from hilum.ct.segmentation import Bytes, Label, Mask, Segmentation
 from hilum.pictures import masks as picture_masks
 from hilum.pictures.drawing import LUNG_RGB, PICTURE_PX, heat_map, jpeg, paint_heat, paint_outline
 from hilum.readers import volume_files
-from hilum.results import Overlap, Picture
+from hilum.results import Explanation, Overlap, Picture
 
 _LESION_RGB, _DRAWN_RGB, _MARK_RGB = (255, 70, 40), (70, 255, 90), (255, 235, 60)
 _TINT = 48
@@ -29,7 +29,7 @@ _MARK_PX = 22
 
 
 @dataclass(frozen=True, eq=False)
-class ScanExplanation:
+class ScanExplanation(Explanation):
     scan: Scan
     found: Segmentation
     view: View | None = None

@@ -55,7 +55,7 @@ class FollowUp:
 
 def follow_up(before: Visit, after: Visit) -> FollowUp:
     first, second = before.acquisition, after.acquisition
-    if any(second.patient.get(name, value) != value for name, value in first.patient.items()):
+    if first.patient.differs_from(second.patient):
         raise UsageError(
             "different_patients",
             "The scans differ in their patient's identifier, name or birth date.",
@@ -74,7 +74,7 @@ def follow_up(before: Visit, after: Visit) -> FollowUp:
 
 
 def _warnings(before: Visit, after: Visit) -> Iterator[Reason]:
-    if not before.acquisition.patient.keys() & after.acquisition.patient.keys():
+    if not before.acquisition.patient.identity.keys() & after.acquisition.patient.identity.keys():
         yield Reason("patient_unconfirmed", "A scan names no patient, so nothing confirms that both are of one.")
     if differences := list(_differences(before, after)):
         yield Reason(

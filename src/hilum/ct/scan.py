@@ -50,6 +50,8 @@ class Scan:
 def as_scan(content: Content) -> Scan:
     if isinstance(content, Radiograph):
         return _from_picture(content)
+    if not isinstance(content, CTVolume):
+        raise not_chest(f"This is {content.description}, not a CT.")
     if (part := content.acquisition.body_part) in _OTHER_BODY_PARTS:
         raise not_chest(f"The header gives the body part as {part.lower()}.")
     depth, height, width = content.values.shape

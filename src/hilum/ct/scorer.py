@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from hilum.bundles.bundle import Bundle
 from hilum.bundles.runtime import Graph
 from hilum.ct.classification import ScanClassifier
@@ -83,8 +81,8 @@ class CTScorer:
         reading, view = self._classifier.read(scan, found, chest.measurements)
         maps = {} if reading.maps is None else dict(zip(self._findings, reading.maps, strict=True))
         return Assessment(
-            scores=reading.scores,
-            spreads=reading.spreads,
+            scores=reading.scores.tolist(),
+            spreads=reading.spreads.tolist(),
             explanation=ScanExplanation(scan, found, view, maps),
             measurements=chest.measurements,
             unfamiliar=reading.strangeness > 1,
@@ -99,8 +97,8 @@ def _by_rule(chest: Chest) -> Assessment:
     share = chest.measurements.get("lesion_percent", percent(found.lesions.sum(), found.lungs.sum()))
     withheld = chest.withheld or withheld_by_rule(chest.measurements)
     return Assessment(
-        scores=np.array([rule_score(share)], np.float32),
-        spreads=np.zeros(1, np.float32),
+        scores=[rule_score(share)],
+        spreads=[0.0],
         explanation=ScanExplanation(chest.scan, found),
         measurements=chest.measurements,
         warnings=chest.warnings,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from hilum.errors import UsageError
+from hilum.readers.values import words
 
 MAX_CLASSES = 32
 # Names for the class that is no finding.
@@ -57,6 +58,11 @@ def describe_sides(
         )
         ignored = f" Unknown to the model, and in no metric: {unknown}." if unknown else ""
         yield f"Finding {name}: {yes or 'no label'} against {no or 'no label'}.{ignored}"
+
+
+def label_of(text: str) -> str:
+    # Data frames save the classes 0 and 1 as 0.0 and 1.0.
+    return class_name(re.sub(r"^(\d+)\.0$", r"\1", words(text)))
 
 
 def class_name(label: str) -> str:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from hilum.datasets import values
-from hilum.datasets.tables import Row, column_name, invalid_table, read_table
+from hilum.datasets.findings import label_of
+from hilum.datasets.rows import Row, read_rows
 from hilum.errors import UsageError
-from hilum.readers import Input, find_inputs
+from hilum.readers import Input, find_inputs, values
+from hilum.readers.tables import column_name, invalid_table
+from hilum.readers.values import FIELD_ALIASES
 
 T = TypeVar("T")
 
@@ -23,14 +25,9 @@ _OUTLINES = {"lesion_mask", "corrected_mask"}
 _CONTROLS = ("site", "source", "date", "view", "age", "sex")
 _KNOWN = {*_REQUIRED, *_MASKS, *_CONTROLS, "split"}
 _ALIASES = {
+    **FIELD_ALIASES,
     **dict.fromkeys(("file", "filename", "file_name", "filepath", "file_path", "image_path"), "path"),
-    **dict.fromkeys(("patient_id", "patientid"), "patient"),
-    "class": "label",
-    **dict.fromkeys(("hospital", "centre", "center", "institution"), "site"),
-    **dict.fromkeys(("study_date", "studydate"), "date"),
     **dict.fromkeys(("view_position", "viewposition", "projection"), "view"),
-    **dict.fromkeys(("gender", "patient_sex", "patientsex", "patient_gender"), "sex"),
-    **dict.fromkeys(("age_years", "patient_age", "patientage"), "age"),
     "mask": "lung_mask",
     "infection_mask": "lesion_mask",
 }
@@ -60,9 +57,14 @@ class Case:
     """The table's other columns."""
 
 
-def read_manifest(path: Path, *, patient_pattern: str | None = None) -> list[Case]:
-    """The cases of a CSV file, a spreadsheet, or a folder with a subfolder for each class."""
-    cases = _from_folders(path, patient_pattern) if path.is_dir() else _from_table(path)
+def read_manifest(
+    path: Path, *, patient_pattern: str | None = None, kind: str | None = None, tabular: bool = False
+) -> list[Case]:
+    """The cases of a CSV file, a spreadsheet, or a folder with a subfolder for each class.
+
+    A `tabular` manifest may hold the inputs' values in place of their paths.
+    """
+    cases = _from_folders(path, patient_pattern) if path.is_dir() else _from_table(path, kind, tabular)
     if not cases:
         raise invalid_table(path, "lists no inputs", "Add a row, or a class folder, for them.")
     # `p7` and `P7` are one patient, who is known by the first spelling in alphabetical order.
@@ -82,10 +84,14 @@ def control_columns(cases: Sequence[Case], headings: Sequence[str]) -> list[str]
     return columns
 
 
-def _from_table(path: Path) -> list[Case]:
-    rows = read_table(path, "path", _ALIASES)
+def _from_table(path: Path, kind: str | None, tabular: bool) -> list[Case]:
+    rows = read_rows(path, _ALIASES, tabular=tabular)
+    # One manifest may list several kinds.
+    rows = [row for row in rows if values.words(row.cells.get("kind", "")) == kind] or rows
     # Where lesions are outlined, there may be nothing to classify.
     required = [name for name in _REQUIRED if name != "label" or not (rows and _OUTLINES & rows[0].cells.keys())]
+    if rows and rows[0].panel:
+        required.remove("path")
     for column in required:
         if rows and column not in rows[0].cells:
             raise invalid_table(path, f"has no '{column}' column", f"A manifest needs {', '.join(_REQUIRED)}.")
@@ -116,8 +122,8 @@ def _case(table: Path, row: Row, required: Sequence[str], day_first: bool | None
 
     source = values.words(cells.get("source") or cells.get("site") or ONE_SITE)
     return Case(
-        file=Input.at(located(cells["path"])),
-        label=values.label(cells["label"]) if "label" in cells else UNLABELLED,
+        file=row.panel or Input.at(located(cells["path"])),
+        label=label_of(cells["label"]) if "label" in cells else UNLABELLED,
         patient=cells["patient"],
         site=values.words(cells.get("site", source)),
         source=source,
@@ -170,5 +176,5 @@ def _from_folders(root: Path, pattern: str | None) -> list[Case]:
                 f"The patient pattern does not match file {len(cases) + 1}, in the folder '{folder}'.",
                 "Widen the pattern, or list the files in a table.",
             )
-        cases.append(Case(file, values.label(folder), patient, split=split))
+        cases.append(Case(file, label_of(folder), patient, split=split))
     return cases

@@ -10,6 +10,7 @@ import pydicom
 from pydicom import Dataset, uid
 
 from hilum.errors import Refusal
+from hilum.readers.content import Patient
 from hilum.readers.dicom_pixels import displayed
 from hilum.readers.limits import MAX_FILE_BYTES, check_file_size, check_pixel_count
 from hilum.readers.radiograph import Radiograph
@@ -22,6 +23,7 @@ _NATIVE_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
     (False, False): uid.ExplicitVRBigEndian,
 }
 _META_START = 132
+_IDENTITY = {"id": "PatientID", "name": "PatientName", "birth_date": "PatientBirthDate"}
 
 # pydicom's warnings quote header values, and patient data must stay out of logs.
 warnings.filterwarnings("ignore", module=r"pydicom\.")
@@ -51,7 +53,7 @@ def read_dicom(data: bytes) -> Radiograph:
         modality=modality,
         body_part=word(dataset, "BodyPartExamined"),
         view=word(dataset, "ViewPosition"),
-        age_years=age_years(dataset),
+        patient=patient_of(dataset),
     )
 
 
@@ -88,7 +90,12 @@ def word(dataset: Dataset, keyword: str) -> str:
     return str(dataset.get(keyword) or "").strip().upper()
 
 
-def age_years(dataset: Dataset) -> float | None:
+def patient_of(dataset: Dataset) -> Patient:
+    stated = {part: word(dataset, keyword).strip("^ ") for part, keyword in _IDENTITY.items()}
+    return Patient({part: text for part, text in stated.items() if text}, _age_years(dataset))
+
+
+def _age_years(dataset: Dataset) -> float | None:
     match = re.fullmatch(r"(\d{1,3})\s*([DWMY]?)", word(dataset, "PatientAge"))
     if not match or (int(match[1]) == 0 and match[2] != "D"):  # anonymisers write 000Y
         return None

@@ -13,14 +13,13 @@ from pydicom import Dataset
 
 from hilum.errors import Refusal
 from hilum.parallel import map_each
-from hilum.readers.dicom import age_years, parse, word
+from hilum.readers.dicom import parse, patient_of, word
 from hilum.readers.dicom_pixels import stored_values
 from hilum.readers.limits import MAX_SCAN_FILE_BYTES, check_pixel_count, check_voxel_count
 from hilum.readers.sources import Source
 from hilum.readers.stacking import Plane, stacked
 from hilum.readers.volume import PADDING, Acquisition, CTVolume, Voxels, no_geometry, rescaled
 
-_IDENTITY = ("PatientID", "PatientName", "PatientBirthDate")
 _HOUNSFIELD = ("", "HU", "HU_MOD")
 # By the refusal's code: its cause, and the words of Image Type that show it.
 _PURPOSES = {
@@ -169,9 +168,8 @@ def _acquisition(member: Member) -> Acquisition:
         date = datetime.date.fromisoformat(word(header, "StudyDate"))
     agent = word(header, "ContrastBolusAgent")
     return Acquisition(
-        patient={name: text for name in _IDENTITY if (text := re.sub(r"[\s^]", "", word(header, name)))},
+        patient=patient_of(header),
         date=date,
-        age_years=age_years(header),
         body_part=word(header, "BodyPartExamined"),
         kernel=str(member.value(0, "CTReconstructionSequence", "ConvolutionKernel") or ""),
         kilovolts=number("CTXRayDetailsSequence", "KVP"),

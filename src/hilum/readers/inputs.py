@@ -1,8 +1,8 @@
-"""From files to inputs. A file is one input, except that the files of a CT series make one together."""
+"""From files to inputs. A file is one input, but a CT series has many files, and a table many inputs."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +11,15 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from hilum.errors import Refusal
-from hilum.readers.formats import Content, decoding, read, starts_like_dicom
-from hilum.readers.limits import MAX_SCAN_FILE_BYTES
-from hilum.readers.sources import Source, starts_like_zip, walk
+from hilum.parallel import Batch
+from hilum.readers.content import Content
+from hilum.readers.formats import decoding, read, starts_like_dicom, starts_like_media
+from hilum.readers.labs.panel import LabPanel, Panels
+from hilum.readers.limits import MAX_SCAN_FILE_BYTES, MAX_TABLE_BYTES
+from hilum.readers.sources import Source, refuse, starts_like_zip, walk
 from hilum.readers.volume import CTVolume
 from hilum.readers.volume_files import head_of, read_volume_file, starts_like_volume
+from hilum.results import titled
 
 if TYPE_CHECKING:
     from hilum.readers.dicom_series import Member
@@ -27,7 +31,7 @@ _MAX_STRAY_FILES = 50
 _NAMED_SERIES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Input:
     """One thing to score. `read` returns it, or raises `Refusal`."""
 
@@ -36,7 +40,25 @@ class Input:
     large: bool = False
     """It may be a whole scan."""
     series: str | None = None
-    """Which of its folder's DICOM series it is."""
+    """Which of its folder's DICOM series, or of its workbook's sheets, it is."""
+    row: int | None = None
+    """Its place among the panels of its file, from 1."""
+    patient: str | None = None
+    """Whom a row names."""
+
+    @property
+    def title(self) -> str:
+        return titled(self.name, self.series, self.row)
+
+    @property
+    def batch(self) -> Batch:
+        return Batch.ROWS if self.row else Batch.ALONE if self.large else Batch.FILES
+
+    @classmethod
+    def rows(cls, name: str, panels: Panels) -> Iterator["Input"]:
+        sheet = panels.sheet and f"sheet {panels.sheet}"
+        for index, patient in enumerate(panels.patients):
+            yield cls(name, partial(LabPanel, panels, index), False, sheet, index + 1, patient or None)
 
     @classmethod
     def at(cls, path: Path) -> "Input":
@@ -79,8 +101,9 @@ class _Series:
 class _Gathering:
     """Holds inputs back, in order, while a series before them may still get files."""
 
-    def __init__(self) -> None:
-        self._waiting: deque[Input | _Series] = deque()
+    def __init__(self, columns: Collection[str]) -> None:
+        self._columns = columns
+        self._waiting: deque[Iterable[Input] | _Series] = deque()
         self._open: dict[Hashable, list[_Series]] = {}
         self._last_folders: deque[PurePath] = deque(maxlen=2)
         self._others = 0
@@ -89,7 +112,7 @@ class _Gathering:
         head = _head(source)
         member = _member(source) if starts_like_dicom(head) else None
         if member is None:
-            self._waiting.append(_single(source, head))
+            self._waiting.append(_inputs_of(source, head, self._columns))
             self._others += 1
             if self._others > _MAX_STRAY_FILES and self._open:
                 self._last_folders.clear()
@@ -112,9 +135,9 @@ class _Gathering:
     def ready(self, *, finished: bool = False) -> Iterator[Input]:
         while self._waiting and (finished or not self._is_open(self._waiting[0])):
             first = self._waiting.popleft()
-            yield first.as_input() if isinstance(first, _Series) else first
+            yield from (first.as_input(),) if isinstance(first, _Series) else first
 
-    def _is_open(self, item: Input | _Series) -> bool:
+    def _is_open(self, item: object) -> bool:
         return isinstance(item, _Series) and any(item is each for alike in self._open.values() for each in alike)
 
     def _close_beyond(self, folder: PurePath) -> None:
@@ -123,12 +146,15 @@ class _Gathering:
         self._open = {key: alike for key, alike in kept.items() if alike}
 
 
-def find_inputs(paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Input]:
+def find_inputs(
+    paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda _: False, columns: Collection[str] = ()
+) -> Iterator[Input]:
     """The inputs under `paths`, each in the place of its first file.
 
     A series ends with its folder, unless the next folder goes on with it, as on discs that limit a folder's size.
+    A table is known by its analytes, or by the `columns` that a site's own models read.
     """
-    gathering = _Gathering()
+    gathering = _Gathering(columns)
     for source in walk(paths, skip=skip):
         gathering.add(source)
         yield from gathering.ready()
@@ -137,6 +163,8 @@ def find_inputs(paths: Iterable[Path], *, skip: Callable[[Path], bool] = lambda 
 
 def _only_scan(found: Sequence[Input]) -> Input:
     """Scouts, projections, reports and stray files may lie beside it."""
+    if len(found) > 1 and found[0].row:
+        raise Refusal("several_inputs", f"It holds {len(found)} panels, not one.", "Name the file of one panel.")
     chosen = found if len(found) == 1 else [each for each in found if each.large]
     if len(chosen) != 1:
         titles = "; ".join(each.series for each in chosen[:_NAMED_SERIES] if each.series)
@@ -151,10 +179,24 @@ def _member(source: Source) -> "Member | None":
     return Member.of(source)
 
 
-def _single(source: Source, head: bytes) -> Input:
+def _inputs_of(source: Source, head: bytes, columns: Collection[str]) -> Iterable[Input]:
     if starts_like_volume(head) and not starts_like_dicom(head):
-        return Input(source.name, partial(read_volume, source), large=True)
-    return Input(source.name, lambda: read(source.load()))
+        return [Input(source.name, partial(read_volume, source), large=True)]
+    if head and not starts_like_media(head):
+        return _rows_of(source, head, columns)
+    return [Input(source.name, lambda: read(source.load()))]
+
+
+def _rows_of(source: Source, head: bytes, columns: Collection[str]) -> Iterator[Input]:
+    from hilum.readers.labs.files import read_file_of_panels
+
+    try:
+        sheets = read_file_of_panels(head, partial(source.load, MAX_TABLE_BYTES), columns)
+    except Refusal as refusal:
+        yield Input(source.name, partial(refuse, refusal))
+        return
+    for panels in sheets:
+        yield from Input.rows(source.name, panels)
 
 
 @decoding("NIfTI or NRRD file")

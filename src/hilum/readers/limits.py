@@ -11,6 +11,11 @@ MAX_VOXELS = 512 * 512 * 4000
 MAX_SIDE_VOXELS = 8192
 MAX_ZIP_DEPTH = 3
 MAX_ZIP_ENTRIES = 200_000
+MAX_RECORDING_SECONDS = 600
+SAMPLE_RATES_HZ = (8000, 192_000)
+MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_CELLS = 50_000_000
+MAX_TITLE_ROWS = 50
 
 
 def check_file_size(size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
@@ -18,7 +23,7 @@ def check_file_size(size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
         raise Refusal(
             "too_large",
             f"The file holds more than {limit_bytes // 2**20} MB.",
-            "Export the single image or scan that you want scored.",
+            "Export only what you want scored, or split it.",
         )
 
 

@@ -1,11 +1,14 @@
 """A single grey picture, as every picture reader returns it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from hilum.readers.content import NOBODY, Content, Patient
 
 # Models and reports need no more than this, and decoders are much faster when they may stop here.
 KEPT_SIDE_PX = 384
@@ -29,7 +32,7 @@ _OTHER_TECHNIQUES = {
 
 
 @dataclass(frozen=True)
-class Radiograph:
+class Radiograph(Content):
     """A picture as a viewer shows it: upright, 8-bit grey, with dense tissue bright.
 
     `image` may be a reduced copy; `size_px` is the width and height of the file's own upright picture.
@@ -41,7 +44,7 @@ class Radiograph:
     modality: str = ""
     body_part: str = ""
     view: str = ""
-    age_years: float | None = None
+    patient: Patient = NOBODY
 
     @property
     def technique(self) -> str | None:
@@ -49,8 +52,15 @@ class Radiograph:
         return _OTHER_TECHNIQUES.get(self.modality)
 
     @property
-    def pixels(self) -> bytes:
+    def description(self) -> str:
+        return self.technique or "a picture"
+
+    @property
+    def fingerprint(self) -> bytes:
         return self.image.tobytes()
+
+    def completed(self, values: Mapping[str, float]) -> "Radiograph":
+        return replace(self, patient=self.patient.completed(values))
 
 
 def reduction_factor(size_px: tuple[int, int]) -> int:

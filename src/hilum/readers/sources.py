@@ -34,8 +34,8 @@ class Source:
     def from_path(cls, path: Path) -> "Source":
         return cls(str(path), partial(_open_file, path))
 
-    def load(self) -> bytes:
-        with self.open(MAX_FILE_BYTES) as stream:
+    def load(self, limit_bytes: int | None = None) -> bytes:
+        with self.open(limit_bytes or MAX_FILE_BYTES) as stream:
             return stream.read()
 
 
@@ -149,10 +149,11 @@ def _is_clutter(name: str) -> bool:
 
 
 def _refusing(name: str, refusal: Refusal) -> Source:
-    def refuse(_: int) -> NoReturn:
-        raise refusal
+    return Source(name, lambda _: refuse(refusal))
 
-    return Source(name, refuse)
+
+def refuse(refusal: Refusal) -> NoReturn:
+    raise refusal
 
 
 def _unreadable(error: OSError) -> Refusal:

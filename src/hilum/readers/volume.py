@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hilum.errors import Refusal
+from hilum.readers.content import NOBODY, Content, Patient
 from hilum.readers.limits import check_voxel_count
 from hilum.results import Reason
 
@@ -87,10 +88,8 @@ class Grid:
 class Acquisition:
     """What a DICOM header says about a scan. NIfTI and NRRD say none of it."""
 
-    patient: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The identifiers that the header has."""
+    patient: Patient = NOBODY
     date: datetime.date | None = field(default=None, repr=False)
-    age_years: float | None = None
     body_part: str = ""
     kernel: str = ""
     kilovolts: float | None = None
@@ -99,7 +98,7 @@ class Acquisition:
 
 
 @dataclass(frozen=True, eq=False)
-class CTVolume:
+class CTVolume(Content):
     """`values` are upright, and rescaled as the file says. Whether they are Hounsfield units is not yet known."""
 
     values: Voxels
@@ -110,15 +109,20 @@ class CTVolume:
     lobes: "CTVolume | None" = None
     """A user's mask of the lobes."""
 
-    technique = "a CT scan"
+    @property
+    def description(self) -> str:
+        return "a CT scan"
 
     @property
-    def age_years(self) -> float | None:
-        return self.acquisition.age_years
+    def patient(self) -> Patient:
+        return self.acquisition.patient
 
     @property
-    def pixels(self) -> memoryview:
+    def fingerprint(self) -> memoryview:
         return self.values.data
+
+    def completed(self, values: Mapping[str, float]) -> "CTVolume":
+        return replace(self, acquisition=replace(self.acquisition, patient=self.patient.completed(values)))
 
 
 def rescaled(stored: NDArray[Any], slope: float = 1, intercept: float = 0) -> Voxels:

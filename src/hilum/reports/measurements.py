@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 _SIDES = ("right", "left")
-_UNITS = {"percent": "%", "ml": " ml"}
+_UNITS = {"percent": "%", "ml": " ml", "s": " s"}
 
 
 def described(name: str) -> str:
@@ -14,11 +14,14 @@ def described(name: str) -> str:
     ).capitalize()
 
 
-def shown(value: float, name: str, *, change: bool = False) -> str:
+def bare(value: float, name: str, *, change: bool = False) -> str:
     """With a decimal only where the number is small enough to need one."""
+    return f"{value:{'+' * change},.{int(name.rpartition('_')[2] in _UNITS and abs(value) < 9.95)}f}"
+
+
+def shown(value: float, name: str, *, change: bool = False) -> str:
     unit = _UNITS.get(name.rpartition("_")[2], "")
-    number = f"{value:{'+' * change},.{int(bool(unit) and abs(value) < 9.95)}f}"
-    return number + (" points" if change and unit == "%" else unit)
+    return bare(value, name, change=change) + (" points" if change and unit == "%" else unit)
 
 
 def by_side(measurements: Mapping[str, float]) -> dict[str, list[str]]:

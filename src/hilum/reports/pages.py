@@ -1,6 +1,7 @@
 """The template environment. Every value is escaped, and a page loads nothing from outside itself."""
 
 import base64
+import datetime
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 import hilum
 from hilum.reports.measurements import by_side, described, shown
-from hilum.results import NOTICE, Picture
+from hilum.results import NOTICE
 from hilum.storage import replacing
 
 
@@ -20,6 +21,10 @@ def write_page(name: str, path: Path, **values: object) -> None:
     page = template(name).render(values)
     with replacing(path) as partial:
         partial.write_bytes(encoded(page))
+
+
+def now() -> str:
+    return datetime.datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
 
 
 def encoded(text: str) -> bytes:
@@ -42,8 +47,8 @@ def _environment() -> Environment:
     return environment
 
 
-def _data_url(picture: Picture) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(picture.jpeg).decode()
+def _data_url(content: bytes, media_type: str = "image/jpeg") -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _number(value: object) -> str:

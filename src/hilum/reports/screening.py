@@ -1,6 +1,5 @@
 """The page of `hilum screen --report`: each input with its scores and overlays."""
 
-import datetime
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from hilum.reports.destinations import check_page
-from hilum.reports.pages import encoded, template
+from hilum.reports.pages import encoded, now, template
 from hilum.reports.tally import Tally
 from hilum.results import Result
 from hilum.storage import replacing, writing
@@ -31,10 +30,14 @@ class ScreeningReport:
             self._entries = tempfile.TemporaryFile(dir=self._path.parent)
         return self
 
+    def has_room(self) -> bool:
+        """For one more input's pictures or explanation."""
+        return self._tally.scored < MAX_PICTURED
+
     def add(self, result: Result) -> None:
+        shown = self.has_room()
         self._tally.add(result)
-        pictured = result.explanation if self._tally.scored <= MAX_PICTURED else None
-        entry = template("result.html").render(result=result, pictures=pictured.pictures() if pictured else [])
+        entry = template("result.html").render(result=result, explanation=result.explanation if shown else None)
         with writing(self._path):
             self._entries.write(encoded(entry))
 
@@ -42,8 +45,7 @@ class ScreeningReport:
         with self._entries:
             if kind is not None or not self._tally.scored + self._tally.refused:
                 return
-            made = datetime.datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
-            page = template("screening.html").render(tally=self._tally, made=made, max_pictured=MAX_PICTURED)
+            page = template("screening.html").render(tally=self._tally, made=now(), max_pictured=MAX_PICTURED)
             before, after = page.split(_ENTRIES)
             self._entries.seek(0)
             with replacing(self._path) as partial, partial.open("wb") as file:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from hilum.errors import UsageError
 from hilum.progress import SILENT, Progress
 from hilum.storage import replacing
+from hilum.triaging.rules import BUILT_IN
 
 PUBLISHER = "https://raw.githubusercontent.com"
 _HERE = Path(__file__).parent
@@ -39,6 +40,7 @@ def catalogue() -> list[Sample]:
 def write_templates(folder: Path) -> list[Path]:
     """A template that is already there may have been filled in, and is left alone."""
     paths = {folder / template.name: template for template in sorted((_HERE / "templates").iterdir())}
+    paths[folder / "triage.toml"] = BUILT_IN
     for path, template in paths.items():
         if not path.exists():
             _write(path, template.read_bytes())

@@ -1,7 +1,8 @@
 """From a raw score to a probability and a call."""
 
-from collections.abc import Iterable, Mapping
-from types import MappingProxyType
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from hilum.bundles.card import Calibration, FindingCard
 from hilum.odds import logit, sigmoid
@@ -14,53 +15,69 @@ _UNSTEADY = "The score is too unsteady to call."
 
 def probability(score: float, calibration: Calibration, prevalence: float | None = None) -> float:
     """The calibrated probability, moved by Bayes' rule to `prevalence` if one is given."""
-    log_odds = calibration.slope * score + calibration.intercept
-    if prevalence is not None:
-        log_odds += logit(prevalence) - logit(calibration.prevalence)
-    return float(sigmoid(log_odds))
+    return float(sigmoid(calibration.slope * score + _intercept(calibration, prevalence)))
+
+
+def even_score(calibration: Calibration, prevalence: float | None) -> float:
+    """The score whose probability is a half."""
+    return -_intercept(calibration, prevalence) / calibration.slope
 
 
 def ungraded_call(score: float, spread: float, card: FindingCard) -> Call:
     """The call by the thresholds alone. A score within its own spread of a threshold is uncertain."""
     if card.thresholds is None:
         return Call.UNCERTAIN
-    low, high = sorted((card.thresholds.sensitive, card.thresholds.specific))
-    if score - spread > high:
+    one, other = card.thresholds.sensitive, card.thresholds.specific
+    if one < score - spread > other:
         return Call.POSITIVE
-    return Call.NEGATIVE if score + spread < low else Call.UNCERTAIN
+    return Call.NEGATIVE if one > score + spread < other else Call.UNCERTAIN
 
 
 def judge(
-    scores: Iterable[float],
-    spreads: Iterable[float],
+    scores: Sequence[Sequence[float]],
+    spreads: Sequence[Sequence[float]],
+    withheld: Sequence[Mapping[Call, str]],
     cards: Mapping[str, FindingCard],
     prevalences: Mapping[str, float],
-    withheld: Mapping[Call, str] = MappingProxyType({}),
-) -> dict[str, Finding]:
-    """Each finding with its probability, and with the call that its grade and the input allow."""
-    raw = {name: (float(score), float(spread)) for name, score, spread in zip(cards, scores, spreads, strict=True)}
-    alone = {name: probability(raw[name][0], card.calibration, prevalences.get(name)) for name, card in cards.items()}
-    findings = {}
-    for name, card in cards.items():
+) -> list[dict[str, Finding]]:
+    """For each of several inputs, each finding with its probability and the call that its grade and the input allow."""
+    findings: list[dict[str, Finding]] = [{} for _ in scores]
+    slopes = [card.calibration.slope for card in cards.values()]
+    intercepts = [_intercept(card.calibration, prevalences.get(name)) for name, card in cards.items()]
+    alone = sigmoid(np.reshape(scores, (len(scores), len(cards))) * slopes + intercepts)
+    for column, (name, card) in enumerate(cards.items()):
         # COVID-19 pneumonia cannot be likelier than pneumonia.
-        wider = [other for other in cards if set(card.classes) <= set(cards[other].classes)]
-        bounded = min(alone[other] for other in wider)
-        call, note = _graded_call(*raw[name], card)
-        if call == Call.POSITIVE and any(ungraded_call(*raw[other], cards[other]) != call for other in wider):
-            call, note = Call.UNCERTAIN, _WIDER_NOT_POSITIVE
-        if call and call in withheld:
-            call, note = Call.UNCERTAIN, withheld[call]
+        wider = {place: each for place, each in enumerate(cards.values()) if set(card.classes) < set(each.classes)}
+        bounded = alone[:, [column, *wider]].min(axis=1).round(6).tolist()
         prevalence = None if card.rule else round(prevalences.get(name, card.calibration.prevalence), 4)
-        findings[name] = Finding(round(bounded, 6), call, card.grade, prevalence, note)
+        grade, allowed = card.grade, card.grade.calls
+        for own, score, spread, barred, share in zip(findings, scores, spreads, withheld, bounded, strict=True):
+            call, note = _graded_call(score[column], spread[column], card, allowed)
+            if (
+                wider
+                and call == Call.POSITIVE
+                and any(ungraded_call(score[at], spread[at], each) != call for at, each in wider.items())
+            ):
+                call, note = Call.UNCERTAIN, _WIDER_NOT_POSITIVE
+            if call and call in barred:
+                call, note = Call.UNCERTAIN, barred[call]
+            own[name] = Finding(share, call, grade, prevalence, note)
     return findings
 
 
-def _graded_call(score: float, spread: float, card: FindingCard) -> tuple[Call | None, str | None]:
-    if not card.grade.calls:
+def _intercept(calibration: Calibration, prevalence: float | None) -> float:
+    moved = 0 if prevalence is None else logit(prevalence) - logit(calibration.prevalence)
+    return float(calibration.intercept + moved)
+
+
+def _graded_call(
+    score: float, spread: float, card: FindingCard, allowed: frozenset[Call]
+) -> tuple[Call | None, str | None]:
+    if not allowed:
         return None, card.reason
     call = ungraded_call(score, spread, card)
-    if call not in card.grade.calls:
+    if call not in allowed:
         return Call.UNCERTAIN, _CANNOT_RULE_OUT
     if card.rule:
         return call, card.rule.text
-    return call, None if call == ungraded_call(score, 0, card) else _UNSTEADY
+    return call, _UNSTEADY if spread and call != ungraded_call(score, 0, card) else None

@@ -26,7 +26,7 @@ class MaskFolder:
 
     def add(self, result: Result) -> Result:
         """Write the mask of `result`, if it has one, and return the result with the mask's path."""
-        if result.explanation is None:
+        if result.explanation is None or result.explanation.mask_suffix is None:
             return result
         path = self._free_path(_stem(result.input), result.explanation)
         with replacing(path, durable=False) as partial:

@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from hilum.bundles.bundle import CARD_FILE, SEEN_FILE, Bundle, open_bundle, seal
-from hilum.bundles.card import Card, FindingCard, Population
+from hilum.bundles.card import Calibration, Card, FindingCard, Population
 from hilum.datasets.manifest import Case
 from hilum.datasets.splits import Split
 from hilum.errors import UsageError
@@ -15,7 +17,8 @@ from hilum.screening.model import Model
 from hilum.training.trainer import Fitted, Job, Trainer
 from hilum.training.workspace import Workspace
 from hilum.validation.calibration import calibrated
-from hilum.validation.scoring import Sample, score
+from hilum.validation.scoring import Sample, fewest_patients, score
+from hilum.validation.statistics import Flags, Values
 
 MIN_CALIBRATION_PATIENTS = 10
 _ADULT_YEARS = 18
@@ -37,7 +40,7 @@ class Drafts:
             seal(folder, self._card(fitted, [job.cases[index] for index in split.train]))
             self._workspace.discard(split.name, "checkpoints")
         model = Model(self._modality, open_bundle(folder), draft=True)
-        if job.findings:
+        if job.findings and all(card.calibration == Calibration() for card in model.findings.values()):
             self._calibrate(model, split)
         return model
 
@@ -52,9 +55,13 @@ class Drafts:
             if sample.fewest_patients() < MIN_CALIBRATION_PATIENTS and len(unseen) < len(rows):
                 job.progress.say(f"Too few patients are new to the base, so {name} is calibrated on known ones too.")
                 sample = Sample.of(name, rows)
-            card = calibrated(card, sample.truth, sample.scores)
-            enough = sample.fewest_patients() >= MIN_CALIBRATION_PATIENTS
-            model.findings[name] = card if enough else card.model_copy(update={"thresholds": None})
+            model.findings[name] = _calibrated(card, sample.truth, sample.scores, sample.column("patient"))
+
+    def _finding(self, column: int, classes: tuple[str, ...], fitted: Fitted) -> FindingCard:
+        cases = [self._job.cases[index] for index in fitted.out_of_fold]
+        truth, patients = np.array([case.label in classes for case in cases], bool), [case.patient for case in cases]
+        scores = np.array([each[column] for each in fitted.out_of_fold.values()])
+        return _calibrated(FindingCard(classes=classes), truth, scores, np.array(patients))
 
     @cached_property
     def _trainer(self) -> Trainer:
@@ -79,7 +86,9 @@ class Drafts:
             kind=self._modality.kind,
             precision=lender.precision if keeps_weights else "int8" if job.recipe.int8 else "f32",
             classes=classes if job.findings else fitted.classes,
-            findings={name: FindingCard(classes=covered) for name, covered in job.findings.items()}
+            findings={
+                name: self._finding(column, job.findings[name], fitted) for column, name in enumerate(job.findings)
+            }
             | dict(fitted.measured),
             preparation=fitted.preparation,
             recipe=lender.recipe if keeps_weights else job.recipe.model_dump(mode="json", exclude={"card"}),
@@ -101,6 +110,12 @@ class _Copier:
         for name in self._base.card.files.keys() - {SEEN_FILE}:
             shutil.copyfile(self._base.file(name), folder / name)
         return Fitted(self._base.card.preparation, borrowed_from=self._base)
+
+
+def _calibrated(card: FindingCard, truth: Flags, scores: Values, patients: np.ndarray) -> FindingCard:
+    card = calibrated(card, truth, scores)
+    enough = fewest_patients(patients, truth) >= MIN_CALIBRATION_PATIENTS
+    return card if enough else card.model_copy(update={"thresholds": None})
 
 
 def _population(train: Sequence[Case]) -> Population | None:

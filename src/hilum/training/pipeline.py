@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from hilum.bundles.bundle import Bundle, publish, seal
 from hilum.bundles.card import Audit, Card
 from hilum.datasets.splits import FOLDS, Split, held_out, other_folds, without_site
@@ -19,7 +21,7 @@ from hilum.validation.audit import audit_finding, qualifying_sites
 from hilum.validation.grading import MIN_PATIENTS
 from hilum.validation.inspection import Dataset
 from hilum.validation.record import Evaluation
-from hilum.validation.scoring import Sample, Scored, score
+from hilum.validation.scoring import Sample, Scored, fewest_patients, score
 from hilum.validation.summary import summarise
 
 
@@ -93,10 +95,10 @@ class Run:
             problem = f"The {count} patients are too few for both training and validation."
             raise UsageError("too_few_cases", problem, "Add patients.")
         tested = job.cases if self._checks.cross_validate else [job.cases[index] for index in split.test]
+        unseen = [case for case in tested if case.patient not in self._known]
         for name, classes in job.findings.items():
-            sides = {(case.patient, case.label in classes) for case in tested if case.patient not in self._known}
-            positives = sum(side for _, side in sides)
-            if (fewest := min(positives, len(sides) - positives)) < MIN_PATIENTS:
+            truth = np.array([case.label in classes for case in unseen], bool)
+            if (fewest := fewest_patients(np.array([case.patient for case in unseen]), truth)) < MIN_PATIENTS:
                 job.progress.say(
                     f"Finding {name} will make no calls: the test has {fewest} unseen patients on one side, and the "
                     f"audit needs {MIN_PATIENTS}. Add patients, cross-validate, or later run `hilum evaluate --record`."

@@ -1,6 +1,5 @@
 """Recipes: everything that decides how a model is trained, as data."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from hilum.bundles.bundle import first_problem
 from hilum.bundles.card import About, Bars, Record
 from hilum.errors import UsageError
+from hilum.storage import read_toml
 
 DEFAULT = "default"
 
@@ -40,6 +40,16 @@ class Schedule(Record):
     """In the second half of the run, stop after this many epochs that validate worse than the best."""
 
 
+class Learner(Record):
+    """One classifier of rows of numbers."""
+
+    name: Literal["logistic", "naive-bayes", "svm", "forest", "extra-trees", "boosting", "dense", "cnn", "acgan"]
+    strength: PositiveFloat = 1
+    """For `logistic`, `svm` and `boosting`: higher fits the training rows more closely."""
+    leading: NonNegativeInt = 0
+    """Learn from only so many of the first features; 0 for all."""
+
+
 class Recipe(Record):
     name: str
     description: str = ""
@@ -48,6 +58,12 @@ class Recipe(Record):
     """Start from the modality's starter where no other bundle is given."""
     network: Network = Network()
     schedule: Schedule = Schedule()
+    learners: tuple[Learner, ...] = ()
+    """For tables and sounds. Their log-odds are averaged."""
+    copies: PositiveInt = 1
+    """How many varied copies of each patient's row they learn from."""
+    resample: bool = False
+    """Draw or weigh the rows so that the classes are of one size."""
     frozen_stages: NonNegativeInt | Literal["all"] = 0
     balance: bool = True
     """Learn only what tells the sides apart within a source and view."""
@@ -92,13 +108,6 @@ def load_recipe(name: str, table: Path, overrides: Mapping[str, Any] | None = No
 
 def invalid_recipe(problem: str) -> UsageError:
     return UsageError("invalid_recipe", f"The recipe is invalid ({problem}).", "Correct that setting.")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError("invalid_toml", f"{path} cannot be read as TOML: {error}.", "Correct it.") from error
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

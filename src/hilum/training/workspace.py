@@ -16,7 +16,7 @@ class Workspace:
 
     def __init__(self, out: Path, job: Job, dataset: Dataset) -> None:
         key = hashlib.sha256(job.recipe.model_dump_json(exclude={"card"}).encode())
-        key.update(repr((job.base and job.base.digest, job.weights and _file_hash(job.weights))).encode())
+        key.update(repr((job.base and job.base.digest, job.weights and _file_hash(job.weights), job.controls)).encode())
         for case, digest in zip(dataset.cases, dataset.hashes, strict=True):
             masks = {name: _file_hash(path) for name, path in case.masks.items()}
             key.update(

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
 
-from hilum.datasets import values
 from hilum.datasets.manifest import Case
 from hilum.datasets.splits import control_fold
+from hilum.readers import values
 from hilum.validation.scoring import Sample
 from hilum.validation.statistics import Flags, Values
 

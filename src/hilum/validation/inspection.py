@@ -90,13 +90,13 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
         modality.check_masks(content, case.masks)
         return content_hash(content), signature
 
-    identities = map_each(identify, cases, alone=lambda case: case.file.large)
+    identities = map_each(identify, cases, lambda case: case.file.batch)
     unreadable: dict[str, str] = {}
     copies: dict[str, list[Case]] = defaultdict(list)
     signatures: dict[str, Floats] = {}
     for identity, case in zip(progress.track("Reading", identities, len(cases)), cases, strict=True):
         if isinstance(identity, Refusal):
-            unreadable[case.file.name] = str(identity)
+            unreadable[case.file.title] = str(identity)
         else:
             copies[identity[0]].append(case)
             signatures[identity[0]] = identity[1]
@@ -118,15 +118,16 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
         counts={source: dict(labels) for source, labels in counts.items()},
         patients=len({case.patient for case in usable}),
         unreadable=unreadable,
-        exact_duplicates=tuple((first.file.name, second.file.name) for first, second in exact),
-        conflicting=tuple(case.file.name for digest in copies if digest not in agreed for case in copies[digest]),
-        near_duplicates=tuple((first.file.name, second.file.name) for first, second in near),
+        exact_duplicates=tuple((first.file.title, second.file.title) for first, second in exact),
+        conflicting=tuple(case.file.title for digest in copies if digest not in agreed for case in copies[digest]),
+        near_duplicates=tuple((first.file.title, second.file.title) for first, second in near),
         patients_merged=sum(name != kept for name, kept in merged.items()),
         patients_in_two_splits=in_two_splits,
     )
     for line in inspection.overview() + inspection.remarks():
         progress.say(line)
-    if unused := [name for name in cases[0].extra if not name.startswith(sum(modality.references.values(), ()))]:
+    unused = [name for name in cases[0].extra if not name.startswith(sum(modality.references.values(), ()))]
+    if unused and not modality.tabular:
         progress.say(f"Columns that count only if named as controls: {', '.join(unused)}.")
     if not usable:
         raise UsageError("no_usable_cases", "None of the listed inputs can be used.", "Check the paths and the files.")
@@ -136,7 +137,7 @@ def inspect(cases: Sequence[Case], modality: Modality, progress: Progress) -> Da
 def near_pairs(signatures: Sequence[Floats], limit: float) -> Iterator[tuple[int, int]]:
     """The indices of each signature's nearest duplicates before it, each with its own."""
     matrix = np.array(signatures, np.float32)
-    for start in range(0, len(matrix), _BLOCK_ROWS):
+    for start in range(0, len(matrix) if matrix.size else 0, _BLOCK_ROWS):
         block = matrix[start : start + _BLOCK_ROWS]
         similarity = np.tril(block @ matrix[: start + len(block)].T, start - 1)
         for row in np.flatnonzero(similarity.max(axis=1) > limit):

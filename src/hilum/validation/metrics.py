@@ -150,7 +150,7 @@ def _worst(sample: Sample) -> Iterator[Mistake]:
         for index in order[(sample.truth[order] == side) & (errors[order] > 0.5)][:_WORST_EACH_SIDE]:
             row = sample.rows[index]
             yield Mistake(
-                input=row.result.input,
+                input=row.case.file.title,
                 label=row.case.label,
                 probability=probabilities[index],
                 pictures=tuple(row.pictures(sample.finding)),

@@ -65,9 +65,7 @@ class Sample:
         return np.array([getattr(row.case, name) for row in self.rows], str)
 
     def fewest_patients(self) -> int:
-        """On the smaller side."""
-        patients = self.column("patient")
-        return min(len(set(patients[self.truth])), len(set(patients[~self.truth])))
+        return fewest_patients(self.column("patient"), self.truth)
 
     @property
     def probabilities(self) -> Values:
@@ -87,6 +85,11 @@ class Sample:
         return [row.model.findings[self.finding] for row in self.rows]
 
 
+def fewest_patients(patients: np.ndarray, truth: Flags) -> int:
+    """On the smaller side."""
+    return min(len(set(patients[truth])), len(set(patients[~truth])))
+
+
 def score(model: Model, cases: Sequence[Case], progress: Progress, *, controls: bool) -> list[Scored]:
     def rows() -> Iterator[Scored]:
         screened = Screener([model], forced=True).screen((case.file for case in cases), controls=controls)
@@ -95,7 +98,7 @@ def score(model: Model, cases: Sequence[Case], progress: Progress, *, controls: 
             if seen is None:
                 yield Scored(case, model, result)
                 continue
-            raw = dict(zip(model.findings, zip(seen.scores.tolist(), seen.spreads.tolist(), strict=True), strict=True))
+            raw = dict(zip(model.findings, zip(seen.scores, seen.spreads, strict=True), strict=True))
             # Copied, or each row would keep its whole batch alive.
             features = {name: values.copy() for name, values in seen.controls.items()}
             overlaps = {} if model.bundle.card.classifies else seen.explanation.overlaps(case.masks)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from hilum.bundles.card import Audit, Estimate, Figure
-from hilum.datasets import values
+from hilum.readers import values
 from hilum.screening.model import UNFAMILIAR, Model
 from hilum.validation.inspection import Inspection
 from hilum.validation.metrics import evaluate_finding
@@ -93,7 +93,7 @@ def _correlations(model: Model, rows: Sequence[Scored], method: str) -> Iterator
 def _prediction(row: Scored) -> Prediction:
     result = row.result
     return Prediction(
-        input=result.input,
+        input=row.case.file.title,
         patient=row.case.patient,
         label=row.case.label,
         site=row.case.site,

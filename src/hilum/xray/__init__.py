@@ -4,40 +4,35 @@ A small anatomy network sees the whole film: it outlines the lungs and says whet
 at all. The classifier sees only the lungs' box, so markers, borders and framing are out of its sight.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from hilum.bundles.bundle import Bundle
-from hilum.bundles.classifier import CLASSIFIER_FILE
 from hilum.bundles.runtime import Floats
+from hilum.modality import Modality
 from hilum.pictures.masks import is_own_mask, read_mask
-from hilum.readers import Content
+from hilum.readers import Content, Radiograph
 from hilum.xray.anatomy import ANATOMY_FILE, STARTER
 from hilum.xray.gate import as_film
 from hilum.xray.preparation import NEAR_DUPLICATE, film_signature
 from hilum.xray.scorer import XrayScorer
 
 if TYPE_CHECKING:
-    from hilum.datasets.manifest import Case
     from hilum.training.trainer import Job, Trainer
 
 
-class Xray:
+class Xray(Modality):
     kind = "xray"
     starter = STARTER
-    classifier_file = CLASSIFIER_FILE
     lent_files = (ANATOMY_FILE,)
     references = MappingProxyType({"opacity_percent": ("severity_extent", "extent", "brixia")})
     near_duplicate = NEAR_DUPLICATE
     recipes = Path(__file__).with_name("recipes.toml")
 
-    def default_recipe(self, cases: Sequence["Case"]) -> str:
-        return "default"
-
     def recognises(self, content: Content) -> bool:
-        return content.technique is None
+        return isinstance(content, Radiograph) and content.technique is None
 
     def signature(self, content: Content) -> Floats:
         return film_signature(as_film(content).image)

@@ -13,19 +13,21 @@ from hilum.pictures.box import Box
 from hilum.pictures.drawing import LUNG_RGB, PICTURE_PX, heat_map, jpeg, paint_heat, paint_outline
 from hilum.pictures.masks import read_mask, write_mask
 from hilum.readers import Radiograph
-from hilum.results import Overlap, Picture
+from hilum.results import Explanation, Picture
 from hilum.xray.anatomy import Anatomy
 
 
 @dataclass(frozen=True)
-class FilmExplanation:
+class FilmExplanation(Explanation):
     radiograph: Radiograph
     film_box: Box
     anatomy: Anatomy
     classifier_box: Box
     maps: Mapping[str, Floats]
 
-    mask_suffix = ".png"
+    @property
+    def mask_suffix(self) -> str:
+        return ".png"
 
     def lung_mask(self, size_px: tuple[int, int] | None = None) -> NDArray[np.bool_]:
         """True in the lungs, by default at the size of the upright original."""
@@ -54,9 +56,6 @@ class FilmExplanation:
 
     def write_mask(self, path: Path) -> None:
         write_mask(self.lung_mask().view(np.uint8), path)
-
-    def overlaps(self, masks: Mapping[str, Path]) -> dict[str, Overlap]:
-        return {}
 
     def pictures(self, finding: str | None = None, masks: Mapping[str, Path] | None = None) -> list[Picture]:
         film = ImageOps.contain(self.radiograph.image, (PICTURE_PX, PICTURE_PX))

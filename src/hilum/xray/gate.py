@@ -97,7 +97,7 @@ def _check_anatomy(anatomy: Anatomy) -> Refusal | None:
 
 
 def _other_technique(content: Content) -> Refusal:
-    return _not_frontal(f"This is {content.technique}, not a chest X-ray.", _SEND_FRONTAL)
+    return _not_frontal(f"This is {content.description}, not a chest X-ray.", _SEND_FRONTAL)
 
 
 def _not_frontal(cause: str, remedy: str) -> Refusal:

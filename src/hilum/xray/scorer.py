@@ -50,8 +50,8 @@ class XrayScorer:
         extras = self._controls(chests, boxes) if controls else [{}] * len(chests)
         return [
             Assessment(
-                scores=reading.scores,
-                spreads=reading.spreads,
+                scores=reading.scores.tolist(),
+                spreads=reading.spreads.tolist(),
                 explanation=FilmExplanation(chest.radiograph, chest.film.box, chest.anatomy, box, self._maps(reading)),
                 measurements=self._measurements(chest.anatomy, box, reading),
                 unfamiliar=reading.strangeness > 1,

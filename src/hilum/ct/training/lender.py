@@ -10,9 +10,6 @@ from hilum.bundles.card import Figure
 from hilum.bundles.runtime import Graph
 from hilum.ct.preparation import SEGMENTER_FILE, STARTER, Preparation
 from hilum.ct.scorer import Chest, examine
-from hilum.datasets.manifest import Case
-from hilum.errors import Refusal
-from hilum.parallel import map_each
 from hilum.training.trainer import Fitted, Job
 
 T = TypeVar("T")
@@ -25,21 +22,8 @@ class Lender:
 
     def examine(self, keep: Callable[[Chest], T]) -> dict[int, T]:
         """What to `keep` of each case that screening would not refuse, by its index."""
-        job, graph = self._job, Graph.of(self._bundle, SEGMENTER_FILE)
-
-        def load(case: Case) -> T | None:
-            try:
-                return keep(examine(graph, case.file.read()))
-            except Refusal:
-                return None
-
-        loaded = job.progress.track(
-            "Preparing", map_each(load, job.cases, alone=lambda case: case.file.large), len(job.cases)
-        )
-        kept = {index: each for index, each in enumerate(loaded) if each is not None}
-        if refused := len(job.cases) - len(kept):
-            job.progress.say(f"Refused as they would be in screening, and not trained on: {refused:,}.")
-        return kept
+        graph = Graph.of(self._bundle, SEGMENTER_FILE)
+        return self._job.prepared(lambda content: keep(examine(graph, content)))
 
     def fitted(self, preparation: Preparation, folder: Path, figures: Sequence[Figure]) -> Fitted:
         shutil.copyfile(self._bundle.file(SEGMENTER_FILE), folder / SEGMENTER_FILE)

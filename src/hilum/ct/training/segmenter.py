@@ -77,7 +77,7 @@ class SegmenterTrainer:
         self._preparation = preparation
         self._augmentation = augmentation
         self._exporter = Exporter(("logits",))
-        loaded = map_each(slices_of, job.cases, alone=lambda case: case.file.large)
+        loaded = map_each(slices_of, job.cases, lambda case: case.file.batch)
         self._slices = list(job.progress.track("Preparing", loaded, len(job.cases)))
 
     def fit(self, split: Split, folder: Path, checkpoints: Path) -> Fitted:

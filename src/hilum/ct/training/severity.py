@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
 from hilum.bundles.card import Estimate, Figure
@@ -13,11 +12,11 @@ from hilum.ct.preparation import Preparation
 from hilum.ct.training.lender import Lender
 from hilum.datasets.splits import Split, usable_parts
 from hilum.errors import UsageError
+from hilum.training.tabular.classical import as_graph
+from hilum.training.tabular.lessons import MIN_AVERAGED_PATIENTS
 from hilum.training.trainer import Fitted, Job
 
 _TREES = 300
-# A smaller leaf would store the outcomes of single patients in the bundle.
-_MIN_LEAF_PATIENTS = 10
 _NAMED_MEASUREMENTS = 5
 
 
@@ -39,10 +38,10 @@ class ForestTrainer:
         rows, labels = np.stack([self._rows[index] for index in train]), [cases[index].label for index in train]
         if missing := {case.label for case in cases} - set(labels):
             raise UsageError("too_few_cases", f"No training patient has the label '{min(missing)}'.", "Add patients.")
-        forest = RandomForestClassifier(_TREES, min_samples_leaf=_MIN_LEAF_PATIENTS, random_state=self._job.recipe.seed)
-        graph = to_onnx(forest.fit(rows, labels), rows[:1], name="forest", options={"zipmap": False})
-        del graph.graph.output[0]  # the likeliest label; the probabilities follow
-        (folder / CLASSIFIER_FILE).write_bytes(graph.SerializeToString())
+        forest = RandomForestClassifier(
+            _TREES, min_samples_leaf=MIN_AVERAGED_PATIENTS, random_state=self._job.recipe.seed
+        )
+        (folder / CLASSIFIER_FILE).write_bytes(as_graph(forest.fit(rows, labels), rows.shape[1]).SerializeToString())
 
         ranked = sorted(zip(forest.feature_importances_, self._preparation.measurements, strict=True), reverse=True)
         method = "Its share of the forest's decrease in impurity, on the training patients."

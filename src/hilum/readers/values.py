@@ -1,4 +1,4 @@
-"""Labels, numbers, ages and dates as people type them. Each parser raises `ValueError` with what it expected."""
+"""Words, numbers, ages and dates as people type them. Each parser raises `ValueError` with what it expected."""
 
 import math
 import re
@@ -6,10 +6,16 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime
 
-from dateutil import parser
-
-from hilum.datasets.findings import class_name
-
+# Other headings for the columns that say whose a row is.
+FIELD_ALIASES = {
+    **dict.fromkeys(("patient_id", "patientid", "mrn", "subject", "subject_id", "patient_no"), "patient"),
+    "class": "label",
+    **dict.fromkeys(("hospital", "centre", "center", "institution"), "site"),
+    **dict.fromkeys(("study_date", "studydate", "record_date", "sample_date", "test_date", "collected"), "date"),
+    **dict.fromkeys(("datetime", "date_time", "collection_date", "result_date"), "date"),
+    **dict.fromkeys(("gender", "patient_sex", "patientsex", "patient_gender", "sesso"), "sex"),
+    **dict.fromkeys(("age_years", "patient_age", "patientage"), "age"),
+}
 _BLANKS = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
 )
@@ -26,11 +32,6 @@ def is_blank(text: str) -> bool:
 def words(text: str) -> str:
     """One spelling for text that differs only in case, spacing, letter width or a full stop at its end."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
-
-
-def label(text: str) -> str:
-    # Data frames save the classes 0 and 1 as 0.0 and 1.0.
-    return class_name(re.sub(r"^(\d+)\.0$", r"\1", words(text)))
 
 
 def sex(text: str) -> str:
@@ -65,6 +66,8 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
 
 
 def calendar_date(text: str, day_first: bool | None) -> date:
+    from dateutil import parser
+
     match = _DAY_OR_MONTH_FIRST.match(text)
     if match and day_first is None and int(match[1]) != int(match[3]):
         raise ValueError("a date as year-month-day, because this column does not show whether day or month is first")

@@ -1,0 +1,68 @@
+"""Check, prepare, score and explain a batch of panels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hilum.bundles.bundle import Bundle
+from hilum.bundles.classifier import Ensemble
+from hilum.errors import Refusal, UsageError
+from hilum.labs.explanation import PanelExplanation, PanelModel
+from hilum.labs.features import Features
+from hilum.labs.preparation import Matrix, Preparation
+from hilum.modality import Assessment
+from hilum.readers import Content, LabPanel
+
+MISSING_CONTROL = "which values are missing"
+
+
+class PanelScorer:
+    def __init__(self, bundle: Bundle) -> None:
+        self._preparation = preparation = Preparation.of(bundle.card.preparation)
+        if not preparation.values or (preparation.imputation != "none" and not preparation.covariance):
+            problem = "The card must list the model's `values`, and only a model trained by Hilum imputes."
+            raise UsageError("invalid_preparation", problem, "Correct its preparation.")
+        self._features = Features(preparation)
+        self._classifier = Ensemble.of(bundle, preparation.output)
+        self._model = PanelModel(self._features, tuple(bundle.card.findings), self._scores)
+
+    def assess(self, contents: Sequence[Content], *, controls: bool = False) -> list[Assessment | Refusal]:
+        panels = [each for each in contents if isinstance(each, LabPanel)]
+        outcomes = iter(self._assess(panels, controls=controls) if panels else ())
+        return [next(outcomes) if isinstance(each, LabPanel) else _not_a_panel(each) for each in contents]
+
+    def try_out(self) -> None:
+        rows = np.arange(2 * len(self._preparation.values), dtype=np.float64).reshape(2, -1)
+        self._classifier.try_out(self._features.rows(rows))
+
+    def _scores(self, matrix: Matrix) -> Matrix:
+        features = self._features
+        return self._classifier.scores(features.rows(features.imputed(features.standardised(matrix)))).astype(
+            np.float64
+        )
+
+    def _assess(self, panels: Sequence[LabPanel], *, controls: bool) -> list[Assessment | Refusal]:
+        features, limit = self._features, self._preparation.strange_above
+        matrix, verdicts = features.read(panels)
+        standard = features.standardised(matrix)
+        filled = features.imputed(standard)
+        scores = self._classifier.scores(features.rows(filled)).tolist()
+        strange = (features.strangeness(standard, filled) > limit).tolist() if limit else [False] * len(panels)
+        steady = (0.0,) * len(self._model.findings)
+        rows = zip(panels, verdicts, scores, features.counts(matrix).tolist(), strange, strict=True)
+        outcomes = [
+            verdict
+            if isinstance(verdict, Refusal)
+            else Assessment(score, steady, PanelExplanation(self._model, panel), {"value_count": count}, odd, verdict)
+            for panel, verdict, score, count, odd in rows
+        ]
+        if not controls:
+            return outcomes
+        return [
+            each if isinstance(each, Refusal) else each._replace(controls={MISSING_CONTROL: missing})
+            for each, missing in zip(outcomes, np.isnan(matrix).astype(np.float32), strict=True)
+        ]
+
+
+def _not_a_panel(content: Content) -> Refusal:
+    return Refusal("wrong_modality", f"This is {content.description}, not a table of values.", "Send the results.")

@@ -1,0 +1,1 @@
+"""Train the listener, and classifiers on what it hears."""

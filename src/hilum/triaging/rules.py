@@ -1,0 +1,145 @@
+"""The table of rules: its small language, and the safety rules that no site's table may break."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, ValidationError, model_validator
+
+from hilum.bundles.bundle import first_problem
+from hilum.bundles.card import Record
+from hilum.errors import UsageError
+from hilum.results import Call
+from hilum.storage import data_folder, read_toml
+from hilum.triaging.bedside import VITALS, vocabulary
+from hilum.triaging.outcome import Level
+
+BUILT_IN = Path(__file__).with_name("rules.toml")
+KINDS = {
+    "xray": "X-ray",
+    "ct": "CT",
+    "labs": "panel",
+    "cough": "cough",
+    "breath": "breathing",
+    "fusion": "joint result",
+}
+SOUNDS = frozenset({"cough", "breath"})
+
+# A name has a number, or some words.
+Facts = Mapping[str, float | Sequence[str]]
+
+_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_CONDITION = re.compile(r"(\w+)\s*(?:(<=|>=|<|>)\s*(\d+(?:\.\d+)?)|\s(is|lacks)\s+(.+))")
+_PLACE = re.compile(r"\{(\w+)\}")
+_OF_THE_PATIENT = {"age", "months", *VITALS, "symptom", "oxygen"}
+_MEASUREMENT = re.compile(r"\w+_(percent|ml|score|count)")
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    test: str
+    number: float = 0
+    words: tuple[str, ...] = ()
+
+    def holds(self, facts: Facts) -> bool:
+        """Never, for a number that is not known."""
+        fact = facts.get(self.name, ())
+        if isinstance(fact, Sequence):
+            return bool(self.words) and bool(set(fact) & set(self.words)) == (self.test == "is")
+        return _COMPARISONS[self.test](fact, self.number)
+
+
+def _condition(text: object) -> Condition:
+    match = _CONDITION.fullmatch(str(text).strip().casefold())
+    if not match:
+        raise ValueError(f"'{text}' is not like 'spo2 < 90' or 'call is positive'")
+    name, words = match[1], tuple((match[5] or "").split())
+    choices = {
+        "symptom": vocabulary(),
+        "oxygen": ["given"],
+        "kind": KINDS,
+        "scored": KINDS,
+        "call": list(Call),
+        "finding": words,
+    }
+    if words and not set(words) <= set(choices.get(name, ())):
+        raise ValueError(f"'{text}' has an unknown word")
+    if not words and name not in ("age", "months", *VITALS) and not _MEASUREMENT.fullmatch(name):
+        raise ValueError(f"'{name}' is neither a vital sign nor a measurement")
+    return Condition(name, match[2] or match[4], float(match[3] or 0), words)
+
+
+class Rule(Record):
+    when: tuple[Annotated[Condition, BeforeValidator(_condition)], ...]
+    reason: str = ""
+    action: str = ""
+
+    def said(self, facts: Facts) -> tuple[str, str] | None:
+        """Its reason and its action, if it holds."""
+        if not all(each.holds(facts) for each in self.when):
+            return None
+        named = {each.name: each.words for each in self.when if each.test == "is"}
+
+        def shown(place: re.Match[str]) -> str:
+            fact = facts.get(place[1], ("unknown",))
+            if not isinstance(fact, Sequence):
+                return f"{round(fact, 1):g}"
+            words = [word for word in fact if word in named.get(place[1], fact)]
+            return ", ".join(word.replace("-", " ") if place[1] == "symptom" else word for word in words)
+
+        return _PLACE.sub(shown, self.reason), _PLACE.sub(shown, self.action)
+
+
+class Rules(Record):
+    urgent: tuple[Rule, ...] = ()
+    priority: tuple[Rule, ...] = ()
+    routine: tuple[Rule, ...] = ()
+    advice: tuple[Rule, ...] = ()
+
+    def of(self, level: Level) -> tuple[Rule, ...]:
+        return () if level == Level.NOT_ASSESSED else tuple(getattr(self, level))
+
+    @model_validator(mode="after")
+    def _keeps_the_safety_rules(self) -> Self:
+        for rule in self.urgent + self.priority + self.routine:
+            if not rule.when or not rule.reason or any(each.test == "lacks" for each in rule.when):
+                raise ValueError("a rule that sets a level needs conditions and a reason, and cannot use 'lacks'")
+        for rule in self.routine:
+            if not {"spo2", "respiratory_rate"} <= {each.name for each in rule.when} <= _OF_THE_PATIENT:
+                raise ValueError("a routine rule must test spo2 and respiratory_rate, and no result")
+        for danger in _dangers():
+            if not any(rule.said(danger) for rule in self.urgent):
+                named = ", ".join(f"{name} {value}" for name, value in danger.items() if name != "months")
+                raise ValueError(f"a danger sign must be urgent: {named}")
+        return self
+
+
+def load_rules(path: Path | None = None) -> Rules:
+    """Those of `path`; or else the site's own, if it has any; or else the built-in ones."""
+    own = data_folder() / "triage.toml"
+    path = path or (own if own.exists() else BUILT_IN)
+    try:
+        return Rules.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise UsageError("invalid_rules", f"{path} cannot be used ({first_problem(error)}).", "Correct it.") from error
+
+
+def _dangers() -> list[Facts]:
+    """The WHO's danger signs, at ages on either side of its limits."""
+    fast = {0: 60, 0.16: 60, 0.17: 50, 0.99: 50, 1: 40, 4.9: 40, 5: 31, 15: 31, 40: 31, 95: 31}
+    signs: list[Facts] = [{"spo2": 89}, {"spo2": 50}, {"respiratory_rate": 100}]
+    signs += [{"symptom": [each]} for each in ("respiratory-distress", "confusion", "chest-pain", "cyanosis")]
+    return [
+        {"age": age, "months": 12 * age, **sign}
+        for age, rate in fast.items()
+        for sign in (*signs, {"respiratory_rate": rate})
+    ]
