@@ -1,9 +1,11 @@
 """Work through a stream on all cores, in order, holding only a few items at a time."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from enum import IntEnum
 from itertools import count, groupby, islice
 from typing import TypeVar
@@ -13,6 +15,7 @@ R = TypeVar("R")
 
 # Past this, Python's share of the work is the limit and more threads only take memory.
 _MAX_WORKERS = 8
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class Batch(IntEnum):
@@ -40,13 +43,28 @@ def map_batches(
             for item in run:
                 yield from work([item])
         else:
-            yield from _side_by_side(work, run, size)
+            with _fewer_collections() if size == Batch.ROWS else nullcontext():
+                yield from _side_by_side(work, run, size)
 
 
 def map_each(
     work: Callable[[T], R], items: Iterable[T], batch: Callable[[T], Batch] = lambda _: Batch.FILES
 ) -> Iterator[R]:
     return map_batches(lambda some: list(map(work, some)), items, batch)
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Rows make many small objects and no cycles. Searching them for cycles would take a third of the time."""
+    youngest, *older = gc.get_threshold()
+    if not 0 < youngest < _OBJECTS_BETWEEN_COLLECTIONS:  # it is off, or another run has raised it
+        yield
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(youngest, *older)
 
 
 def _side_by_side(work: Callable[[list[T]], list[R]], items: Iterable[T], size: int) -> Iterator[R]:

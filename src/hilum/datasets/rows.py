@@ -6,10 +6,11 @@ from pathlib import Path
 
 from hilum.errors import Refusal
 from hilum.readers import Input, Source
+from hilum.readers.columns import Column
 from hilum.readers.labs.mapping import load_mapping
 from hilum.readers.labs.sheets import read_panels
 from hilum.readers.limits import MAX_TABLE_BYTES
-from hilum.readers.tables import Column, column_names, invalid_table, read_tables
+from hilum.readers.tables import column_names, invalid_table, read_tables
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from hilum.analytes.units import Conversion
 from hilum.labs.features import Features
 from hilum.labs.preparation import Matrix
-from hilum.readers.labs.results import kept_digits
+from hilum.readers.labs.results import rounded
 
 # The weights of the hinge, the L1 norm and the autoencoder's error, beside a weight of 1 for the squared L2 norm.
 _C, _BETA, _GAMMA = 40.0, 2.0, 0.3
@@ -123,6 +123,6 @@ class Search:
         if analyte.is_flag:
             return values.round()
         digits = 2 if analyte.skew is not None else 3
-        printed = np.array([float(f"{each:.{digits}g}") for each in ((values - how.offset) / how.factor).tolist()])
-        rounded, (low, high) = kept_digits(printed * how.factor + how.offset), analyte.plausible
-        return np.where((low <= rounded) & (rounded <= high), rounded, self.panel[column])
+        printed = rounded((values - how.offset) / how.factor, digits)
+        read, (low, high) = rounded(printed * how.factor + how.offset), analyte.plausible
+        return np.where((low <= read) & (read <= high), read, self.panel[column])

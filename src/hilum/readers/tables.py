@@ -3,62 +3,26 @@
 import csv
 import io
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hilum.errors import Refusal, UsageError
+from hilum.readers.columns import Column, Table
 from hilum.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, MAX_TITLE_ROWS
 
 _SEPARATORS = ",;\t|"
 _SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ROWS_AT_ONCE = 256
+_SHORT_CELL = 8
 
-Indices = NDArray[np.intp]
 _Lines = Iterator[tuple[int, Sequence[object]]]
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """Cells repeat, so each distinct text is kept and parsed once. `picks` has each row's place in `texts`."""
-
-    heading: str
-    texts: Sequence[str]
-    picks: Indices
-
-    @classmethod
-    def of(cls, heading: str, cells: Sequence[str]) -> "Column":
-        places: dict[str, int] = defaultdict(count().__next__)
-        picks = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-        return cls(heading, list(places), picks)
-
-    def cells(self) -> list[str]:
-        return list(map(self.texts.__getitem__, self.picks.tolist()))
-
-    def where(self, test: Callable[[str], bool]) -> NDArray[np.bool_]:
-        return np.fromiter(map(test, self.texts), bool, len(self.texts))[self.picks]
-
-    def rows(self, chosen: Indices) -> "Column":
-        kept, picks = np.unique(self.picks[chosen], return_inverse=True)
-        return Column(self.heading, [self.texts[index] for index in kept.tolist()], picks)
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Trimmed cells, without empty rows and repeated headers."""
-
-    columns: Sequence[Column]
-    lines: Indices
-    """Each row's number as an editor shows it."""
-    sheet: str | None = None
-
-    def rows(self, chosen: Indices) -> "Table":
-        return Table([column.rows(chosen) for column in self.columns], self.lines[chosen], self.sheet)
 
 
 def column_name(heading: str) -> str:
@@ -83,13 +47,14 @@ def read_tables(data: bytes, merit: Callable[[Sequence[str]], int]) -> Iterator[
     """The table of a text file, or of each sheet. Its header is the early row of most `merit`, if any has some."""
     try:
         if starts_like_spreadsheet(data):
-            sheets = [(name, [lines]) for name, lines in _sheets(data)]
+            sheets = [(name, [_Reading(lines)]) for name, lines in _sheets(data)]
         else:
             text = data.decode("utf-8-sig")
-            sheets = [("", [_csv_lines(text, separator) for separator in _SEPARATORS])]
+            sheets = [("", [_Reading(_csv_lines(text, separator), text, separator) for separator in _SEPARATORS])]
         headed = [(name, found) for name, readings in sheets if (found := _under_header(readings, merit))]
-        for name, (headings, lines) in headed:
-            yield _table(headings, lines, name if len(headed) > 1 else None)
+        for name, (reading, place) in headed:
+            table = _cleaned(reading.at_once(place) or reading.by_row(place))
+            yield replace(table, sheet=name if len(headed) > 1 else None)
     except UnicodeDecodeError as error:
         raise malformed("is not UTF-8 text", "Save it as 'CSV UTF-8' or as xlsx.") from error
     except csv.Error as error:
@@ -104,15 +69,96 @@ def invalid_table(path: Path, problem: str, remedy: str) -> UsageError:
     return UsageError("invalid_table", f"{path} {problem}.", remedy)
 
 
-def _under_header(readings: Sequence[_Lines], merit: Callable[[Sequence[str]], int]) -> tuple[list[str], _Lines] | None:
+@dataclass
+class _Reading:
+    """One way in which a file may hold its table. Each method takes the header's place among the early rows."""
+
+    lines: _Lines
+    text: str = ""
+    separator: str = ""
+
+    @cached_property
+    def early(self) -> list[tuple[int, Sequence[object]]]:
+        return list(islice(self.lines, MAX_TITLE_ROWS))
+
+    def headings(self, place: int) -> list[str]:
+        return list(map(_cell_text, self.early[place][1]))
+
+    def by_row(self, place: int) -> Table:
+        headings, lines = self.headings(place), chain(self.early[place + 1 :], self.lines)
+        width, numbers = len(headings), list[int]()
+        distinct: list[dict[object, int]] = [defaultdict(count().__next__) for _ in headings]
+        picks = [array("q") for _ in headings]
+        while block := list(islice(lines, _ROWS_AT_ONCE)):
+            numbers += [line for line, _ in block]
+            _check_size(len(numbers) * width)
+            rows = [cells if len(cells) == width else _fitted(cells, width, line) for line, cells in block]
+            for own, places, cells in zip(picks, distinct, zip(*rows, strict=True), strict=True):
+                own.extend(map(places.__getitem__, cells))
+        texts = [list(map(_cell_text, each)) for each in distinct]
+        return Table(
+            list(map(Column, headings, texts, (np.array(each, np.intp) for each in picks))), np.array(numbers, np.intp)
+        )
+
+    def at_once(self, place: int) -> Table | None:
+        """Five times as fast, for a long export with even rows and no quotation marks. None for any other."""
+        headings, (start, _), samples = (
+            self.headings(place),
+            self.early[place],
+            [cells for _, cells in self.early[place + 1 :]],
+        )
+        if not self.text or {len(cells) for cells in samples} != {len(headings)} or '"' in self.text:
+            return None
+        # Most cells fit one 64-bit number, and numbers are quick to tell apart.
+        short = [max(len(str(cell)) for cell in cells) < _SHORT_CELL - 1 for cells in zip(*samples, strict=True)]
+        lines = self.text.rstrip("\r\n").split("\n")[start:]
+        if len(lines) <= MAX_TITLE_ROWS:
+            return None
+        _check_size(len(lines) * len(headings))
+        layout = [("", f"S{_SHORT_CELL}" if each else object) for each in short]
+        try:
+            cells = np.loadtxt(lines, layout, comments=None, delimiter=self.separator)
+        except ValueError:
+            return None
+        if len(cells) != len(lines):  # it skips empty lines
+            return None
+        columns = []
+        for heading, own in zip(headings, (cells[name] for name in cells.dtype.names), strict=True):
+            if own.dtype == object:
+                columns.append(Column.of(heading, list(map(str.strip, own.tolist()))))
+                continue
+            numbers, picks = np.unique(own.copy().view(np.uint64), return_inverse=True)
+            texts = numbers.view(own.dtype).tolist()
+            if max(map(len, texts)) == _SHORT_CELL:  # it may have been cut
+                return None
+            columns.append(Column(heading, [text.decode("latin-1").strip() for text in texts], picks))
+        return Table(columns, start + 1 + np.arange(len(lines)))
+
+
+def _under_header(readings: Sequence[_Reading], merit: Callable[[Sequence[str]], int]) -> tuple[_Reading, int] | None:
     best, found = 0, None
-    for lines in readings:
-        early = list(islice(lines, MAX_TITLE_ROWS))
-        for place, (_, cells) in enumerate(early):
-            headings = list(map(_cell_text, cells))
+    for reading in readings:
+        for place in range(len(reading.early)):
+            headings = reading.headings(place)
             if len(list(filter(None, headings))) > 1 and (worth := merit(headings)) > best:
-                best, found = worth, (headings, chain(early[place + 1 :], lines))
+                best, found = worth, (reading, place)
     return found
+
+
+def _cleaned(table: Table) -> Table:
+    """Without empty rows, and without the headers that tables which were pasted together repeat."""
+    idle = np.ones(len(table.lines), bool)
+    for column in sorted(table.columns, key=lambda column: len(column.texts)):
+        if idle.any():
+            idle &= np.isin(
+                column.picks,
+                [
+                    place
+                    for place, text in enumerate(column.texts)
+                    if text.casefold() in ("", column.heading.casefold())
+                ],
+            )
+    return table.rows(np.flatnonzero(~idle)) if idle.any() else table
 
 
 def _csv_lines(text: str, separator: str) -> _Lines:
@@ -137,31 +183,6 @@ def _sheets(data: bytes) -> Iterator[tuple[str, _Lines]]:
 def _cell_text(cell: object) -> str:
     # A spreadsheet holds patient 12 as 12.0.
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
-
-
-def _table(headings: list[str], lines: _Lines, sheet: str | None) -> Table:
-    width = len(headings)
-    places: dict[object, int] = defaultdict(count().__next__)
-    numbers: list[int] = []
-    blocks = [np.zeros(0, np.intp)]
-    while block := list(islice(lines, _ROWS_AT_ONCE)):
-        numbers += [line for line, _ in block]
-        _check_size(len(numbers) * width)
-        rows = (cells if len(cells) == width else _fitted(cells, width, line) for line, cells in block)
-        blocks.append(np.fromiter(map(places.__getitem__, chain.from_iterable(rows)), np.intp, len(block) * width))
-    texts, picks = list(map(_cell_text, places)), np.concatenate(blocks).reshape(-1, width)
-    kept = np.fromiter(map(bool, texts), bool, len(texts))[picks].any(axis=1)
-    # Tables that were pasted together repeat their header.
-    spellings = {heading.casefold() for heading in headings} | {""}
-    kept &= ~np.fromiter((text.casefold() in spellings for text in texts), bool, len(texts))[picks].all(axis=1)
-    columns = [_column(heading, texts, picks[kept, place]) for place, heading in enumerate(headings)]
-    return Table(columns, np.array(numbers, np.intp)[kept], sheet)
-
-
-def _column(heading: str, texts: Sequence[str], picks: Indices) -> Column:
-    used = np.zeros(len(texts), bool)
-    used[picks] = True
-    return Column(heading, [texts[index] for index in np.flatnonzero(used).tolist()], (used.cumsum() - 1)[picks])
 
 
 def _fitted(cells: Sequence[object], width: int, line: int) -> list[object]:

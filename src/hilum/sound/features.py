@@ -10,6 +10,7 @@ from hilum.sound.spectra import cepstra, decibels, frames, hann, magnitudes, mel
 RATE_HZ = 22050
 _SIZE, _HOP, _MELS, _MFCCS = 2048, 512, 128, 20
 _HERTZ = np.fft.rfftfreq(_SIZE, 1 / RATE_HZ).astype(np.float32)
+_MOMENTS = [_HERTZ**order for order in range(3)]
 _ROLL_OFF_SHARE = 0.85
 _ROLL_OFF_BLOCK = 32
 _TINY = np.finfo(np.float32).tiny
@@ -36,8 +37,8 @@ def breath_features(samples: Floats) -> Floats:
     """The means of 20 MFCCs, after pre-emphasis and under Hamming windows."""
     emphasised = np.append(samples[:1], samples[1:] - np.float32(_EMPHASIS) * samples[:-1])
     window = np.hamming(_BREATH_FRAME).astype(np.float32)
-    magnitude = magnitudes(frames(emphasised, _BREATH_FRAME, _BREATH_HOP), window, _BREATH_SIZE)
-    levels_db = decibels(np.square(magnitude) @ mel_filters(RATE_HZ, _BREATH_SIZE, _BREATH_MELS))
+    power = np.square(magnitudes(frames(emphasised, _BREATH_FRAME, _BREATH_HOP), window, _BREATH_SIZE))
+    levels_db = decibels(power @ mel_filters(RATE_HZ, _BREATH_SIZE, _BREATH_MELS))
     return cepstra(levels_db.mean(axis=0), _MFCCS)
 
 
@@ -60,7 +61,7 @@ def _crossing_rate(samples: Floats) -> float:
 
 
 def _centroid_and_bandwidth(magnitude: Floats) -> tuple[float, float]:
-    total, first, second = (magnitude @ np.vander(_HERTZ, 3, increasing=True)).astype(np.float64).T
+    total, first, second = np.array([magnitude @ each for each in _MOMENTS], np.float64)
     total[total < _TINY] = 1
     centroid = first / total
     return float(centroid.mean()), float(np.sqrt(np.maximum(second / total - centroid**2, 0)).mean())
@@ -85,15 +86,17 @@ def _chroma(power: Floats) -> float:
 
 def _tuning(power: Floats) -> float:
     """The commonest distance, in semitones, of the stronger spectral peaks from equal temperament."""
-    below, own, above = (power[:, _PITCHED.start + step : _PITCHED.stop + step] for step in (-1, 0, 1))
-    peaks = np.nonzero((own > _PEAK_SHARE * power.max(axis=1, keepdims=True)) & (own > below) & (own >= above))
-    if not len(peaks[0]):
+    rows, bins = np.nonzero(power[:, _PITCHED] > _PEAK_SHARE * power.max(axis=1, keepdims=True))
+    places = rows * power.shape[1] + (bins := bins + _PITCHED.start)
+    below, own, above = (power.ravel()[places + step] for step in (-1, 0, 1))
+    peaks = np.flatnonzero((own > below) & (own >= above))
+    if not len(peaks):
         return 0.0
     below, own, above = below[peaks], own[peaks], above[peaks]
     # The top of the parabola through each peak and its neighbours.
     slope, bend = (above - below) / 2, above + below - 2 * own
     shift = np.divide(-slope, bend, out=np.zeros_like(slope), where=np.abs(slope) < np.abs(bend))
-    heights, hertz = own + slope * shift / 2, ((peaks[1] + _PITCHED.start + shift) * _HERTZ[1]).astype(np.float32)
+    heights, hertz = own + slope * shift / 2, ((bins[peaks] + shift) * _HERTZ[1]).astype(np.float32)
     semitones = 12 * np.log2(hertz[heights >= np.median(heights)] / np.float32(_A0_HZ))
     counts, edges = np.histogram(semitones - np.floor(semitones + 0.5), np.linspace(-0.5, 0.5, 101))
     return float(edges[counts.argmax()])

@@ -11,7 +11,7 @@ from hilum.bundles.runtime import Floats
 # Slaney's mel scale is linear up to here, and logarithmic above.
 _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
 # So many frames' spectra stay within a core's cache.
-_FRAMES_AT_ONCE = 64
+_FRAMES_AT_ONCE = 32
 
 
 def frames(samples: Floats, size: int, hop: int) -> Floats:

@@ -10,9 +10,9 @@ from hilum.datasets.manifest import Case
 from hilum.errors import UsageError
 from hilum.progress import Progress
 from hilum.readers import Input
+from hilum.readers.columns import Column, Table
 from hilum.readers.labs.mapping import load_mapping
 from hilum.readers.labs.sheets import read_panels
-from hilum.readers.tables import Column, Table
 from hilum.screening.screener import Screener, content_hash
 from hilum.triaging.joining import probabilities
 

@@ -10,9 +10,10 @@ from hilum.analytes import analyte, in_group
 from hilum.analytes.names import Test, identify
 from hilum.errors import Refusal
 from hilum.readers import values
+from hilum.readers.columns import Column, Indices
 from hilum.readers.labs.panel import Panels, Series
 from hilum.readers.labs.results import Reading, Results
-from hilum.readers.tables import Column, Indices, column_name
+from hilum.readers.tables import column_name
 from hilum.results import Reason
 
 # One result may be given twice, in two units and rounded.

@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from hilum.analytes.units import parse_unit
 from hilum.readers.values import is_blank
 
 _RESULT = re.compile(r"([<>≤≥]?)=?\s*([+-]?[\d.,][\d.,' ]*(?:[eE][+-]?\d+)?)\s*(.*)", re.DOTALL)
+_PLAIN = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,2})?")
 _FLAG = re.compile(r"(?:[*!↑↓▲▼]+|\(?(?<![\w/])(?:HH?|LL?|high|low)\)?)$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _SEVERAL_GROUPS = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,](\d+))?")
@@ -19,8 +20,7 @@ _ANSWERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
+class Cell(NamedTuple):
     form: Literal["number", "answer", "blank", "remark", "garbled"]
     """A remark, such as `clotted`, has no digits."""
     value: float = math.nan
@@ -32,7 +32,10 @@ class Cell:
     unit: str = ""
 
 
+@lru_cache(maxsize=2**15)
 def parse_cell(text: str) -> Cell:
+    if _PLAIN.fullmatch(text):  # as nearly all are
+        return Cell("number", float(text), "." * ("." in text))
     spelt = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
     if is_blank(spelt):
         return Cell("blank")

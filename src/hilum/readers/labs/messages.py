@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hilum.readers.columns import Column
 from hilum.readers.labs.assembly import assemble
 from hilum.readers.labs.observations import Observation, results_of
 from hilum.readers.labs.panel import Panels
-from hilum.readers.tables import Column
 
 
 @dataclass(frozen=True)

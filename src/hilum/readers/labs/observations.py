@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hilum.analytes.names import Test, identify, is_loinc
+from hilum.readers.columns import Column
 from hilum.readers.labs.results import Results
-from hilum.readers.tables import Column
 from hilum.readers.values import words
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hilum.analytes import analyte
 from hilum.analytes.units import Conversion
 from hilum.errors import Refusal
+from hilum.readers.columns import Column
 from hilum.readers.content import Content, Patient
-from hilum.readers.tables import Column
 from hilum.results import Reason
 
 # Fewer values than this could be found from their hash by trying, and other patients would share them.

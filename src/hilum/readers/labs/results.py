@@ -12,9 +12,9 @@ from hilum.analytes import Analyte
 from hilum.analytes.names import Test
 from hilum.analytes.units import Conversion, conversion, parse_unit
 from hilum.errors import Refusal
+from hilum.readers.columns import Column, Indices
 from hilum.readers.labs.cells import Cell, parse_cell
 from hilum.readers.labs.mapping import mapping_path
-from hilum.readers.tables import Column, Indices
 from hilum.results import Reason
 
 # From this many results on, their median says more about the unit than their range does.
@@ -70,7 +70,7 @@ class Results:
         low, high = analyte.plausible
         usable = ("number", "answer") if not analyte.unit else ("number",)
         numbers = np.array([cell.value if cell.form in usable else np.nan for cell in cells])
-        plain, thousands = (kept_digits(numbers * scale * how.factor + how.offset) for scale in (1, 1000))
+        plain, thousands = (rounded(numbers * scale * how.factor + how.offset) for scale in (1, 1000))
         below = np.array([cell.bound == "<" for cell in cells], bool)
         if analyte.group == "blood":
             plain, thousands = (
@@ -137,6 +137,8 @@ class Results:
         return Refusal("wrong_unit", cause + hint, remedy)
 
 
-def kept_digits(values: NDArray[Any]) -> NDArray[np.float64]:
-    """So that 134 g/L is exactly 13.4 g/dL."""
-    return np.array([float(f"{value:.{_KEPT_DIGITS}g}") for value in values.tolist()])
+def rounded(values: NDArray[Any], digits: int = _KEPT_DIGITS) -> NDArray[np.float64]:
+    """To significant digits, so that 134 g/L is exactly 13.4 g/dL."""
+    with np.errstate(all="ignore"):
+        scale = 10 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(values))), -20, 20)
+        return np.asarray(np.round(values * scale) / scale)

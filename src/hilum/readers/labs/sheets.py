@@ -8,11 +8,12 @@ import numpy as np
 
 from hilum.analytes.names import identify
 from hilum.analytes.units import parse_unit
+from hilum.readers.columns import Column, Table
 from hilum.readers.labs.assembly import assemble
 from hilum.readers.labs.observations import Observation, named_test, results_of
 from hilum.readers.labs.panel import Panels
 from hilum.readers.labs.results import Results
-from hilum.readers.tables import Column, Table, column_name, column_names, malformed
+from hilum.readers.tables import column_name, column_names, malformed
 from hilum.readers.values import FIELD_ALIASES, is_blank, words
 
 # Beside a file's path, an `id` may be the picture's.
