@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from phantoms import chest, grid
+from rows import read_rows
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -35,9 +36,7 @@ def program():
 
 @pytest.fixture(scope="session")
 def films(data):
-    """The rows of the X-ray manifest, with absolute paths."""
-    with (data / "xray/manifest.csv").open(encoding="utf-8", newline="") as file:
-        return [row | {"path": str(data / "xray" / row["path"])} for row in csv.DictReader(file)]
+    return read_rows(data / "xray/manifest.csv")
 
 
 @pytest.fixture(scope="session")
@@ -56,9 +55,7 @@ def slices(data):
 
 @pytest.fixture(scope="session")
 def clips(data):
-    """The rows of the sound manifest, with absolute paths."""
-    with (data / "sound/manifest.csv").open(encoding="utf-8", newline="") as file:
-        return [row | {"path": str(data / "sound" / row["path"])} for row in csv.DictReader(file)]
+    return read_rows(data / "sound/manifest.csv")
 
 
 @pytest.fixture(scope="session")

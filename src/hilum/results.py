@@ -108,7 +108,8 @@ class Value:
         number = self.value if number is None else number
         if self.unit is None:
             return "yes" if number else "no"
-        return f"{number:.10g} {self.unit * with_unit}".strip()
+        unit = f"\N{MULTIPLICATION SIGN} {self.unit}" if self.unit.startswith("10") else self.unit
+        return f"{number:.10g} {unit * with_unit}".strip()
 
 
 @dataclass(frozen=True)

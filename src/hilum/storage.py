@@ -1,10 +1,12 @@
 """Where Hilum keeps its own files, how it reads its settings, and how it writes a file whole or not at all."""
 
 import os
+import tempfile
 import tomllib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,3 +62,20 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError("invalid_toml", f"{path} cannot be read as TOML: {error}.", "Correct it.") from error
+
+
+def site_secret() -> bytes:
+    """Random bytes that are made once, and never leave the data folder."""
+    return _secret(data_folder() / "secret")
+
+
+@cache
+def _secret(path: Path) -> bytes:
+    with writing(path):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent) as fresh, suppress(FileExistsError):
+                fresh.write(os.urandom(32))
+                fresh.flush()
+                os.link(fresh.name, path)  # whole, and only if no other process came first
+        return path.read_bytes()

@@ -192,3 +192,66 @@ def test_a_damaged_file_never_raises(tmp_path, content, draws):
     )
     for result in hilum.screen(saved(tmp_path / "a", damaged)):
         assert result.reason or 0 < result.findings["covid"].probability < 1
+
+
+def test_fhir_patients_are_told_apart_however_they_are_referred_to(tmp_path):
+    def observations(subject):
+        return [each["resource"] | {"subject": subject} for each in json.loads(fhir(CODED))["entry"][:-1]]
+
+    def report(number):
+        patient = {"resourceType": "Patient", "id": "own", "identifier": [{"value": number}]}
+        return {"resourceType": "DiagnosticReport", "contained": [patient, *observations({"reference": "#own"})]}
+
+    for resources, patients in (
+        ([report("a"), report("b")], ["a", "b"]),
+        ([each for name in "ab" for each in observations({"reference": f"Patient/{name}/_history/1"})], ["a", "b"]),
+        ([each for name in ("Ann", "Bob") for each in observations({"display": name})], [None, None]),
+    ):
+        bundle = json.dumps({"resourceType": "Bundle", "entry": [{"resource": each} for each in resources]})
+        assert [(each.patient, each.status) for each in screened(tmp_path, bundle)] == [
+            (each, "ok") for each in patients
+        ]
+
+
+@pytest.mark.parametrize(("heading", "statuses"), [("Sample ID", ["ok", "ok"]), ("Bed", ["refused"])])
+def test_a_long_table_without_a_patient_column_merges_nobody(heading, statuses, tmp_path):
+    rows = [
+        renamed(row, {"Patient ID": (heading, name)}) | {"Date": f"2024-03-01 {time}"}
+        for name, time in (("a", "8:00"), ("b", "9:00"))
+        for row in long_rows()
+    ]
+    rows[-1]["Result"] = "160"
+    assert [each.status for each in screened(tmp_path, rows)] == statuses
+
+
+def test_a_long_table_keeps_the_days_latest_valid_result_in_blood(tmp_path):
+    rows = [row | {"Date": f"3/1/2024 1:0{minute} PM"} for minute, row in enumerate(long_rows())]
+    rows += [
+        rows[4] | {"Result": "160", "Date": "3/1/2024 11:00 AM"},
+        rows[3] | {"Result": "0.1", "Date": "3/1/2024 2:00 PM", "Status": "Cancelled"},
+        rows[0] | {"Result": "500", "Date": "3/1/2024 2:00 PM", "Panel": "Urinalysis"},
+    ]
+    assert probability(screened(tmp_path, rows)) == probability(screened(tmp_path, [PANEL]))
+
+
+def test_white_cells_in_urine_are_not_those_in_blood(tmp_path):
+    urine = "OBR|2|||M^Microscopy\rOBX|1|NM|6690-2^Leukocytes^LN||500|/uL|||||C\rSPM|1|||UR^Urine\r"
+    assert probability(screened(tmp_path, hl7(CODED) + urine)) == probability(screened(tmp_path, [PANEL]))
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"Lymphocytes (%)": ("Lymphocytes (%)", "0.135")}, "implausible_value"),
+        ({"Lymphocytes (10^9/L)": ("Lymphocytes (/uL)", "2.700")}, "invalid_value"),
+        ({"age": ("DOB", "2024-01-05"), "sex": ("Date", "2024-03-01")}, "outside_population"),
+    ],
+)
+def test_fractions_for_percentages_or_cells_and_an_infants_birth_date_are_refused(changes, code, tmp_path):
+    assert screened(tmp_path, [renamed(PANEL, changes)])[0].reason.code == code
+
+
+def test_red_and_white_cells_alone_make_no_call(tmp_path):
+    row = {"age": "46", "sex": "M", "WBC (G/L)": "4.5", "RBC (T/L)": "5.2", "Hb (g/dL)": "15.5", "Hct (%)": "46"}
+    finding = screened(tmp_path, [row])[0].findings["covid"]
+    assert (finding.probability > 0.75, finding.call, "too little" in finding.note) == (True, "uncertain", True)

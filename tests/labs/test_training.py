@@ -53,12 +53,13 @@ def test_which_tests_were_ordered_does_not_drive_the_score(tmp_path):
     assert (finding.auc < 0.62, finding.grade) == (True, "unproven")
 
 
-def test_a_column_without_a_unit_is_no_value_unless_named(tmp_path):
+def test_a_column_without_a_laboratory_unit_is_no_value(tmp_path):
     rows = [
-        row | {"admitted": str(int(row["label"] == "covid")), "IL-6 (pg/mL)": row["LDH (U/L)"]} for row in cohort(200)
+        row | {"Stay (days)": str(int(row["label"] == "covid")), "IL-6 (pg/mL)": row["LDH (U/L)"]}
+        for row in cohort(200)
     ]
-    values = train(tmp_path, rows, controls=["admitted"]).bundle.card.columns
-    assert ("il_6_pg_ml" in values, "admitted" in values) == (True, False)
+    values = train(tmp_path, rows).bundle.card.columns
+    assert ("il_6_pg_ml" in values, "stay_days" in values) == (True, False)
 
 
 def test_any_table_of_numbers_can_be_learnt_and_screened(tmp_path):
@@ -75,6 +76,7 @@ def test_evaluation_leaves_out_the_training_rows_and_recalibration_keeps_the_wei
     assert hilum.evaluate(bundle.folder, tmp_path / "cases.csv").trained_on == sum(
         fold_of(row["patient"]) != 0 for row in cohort(300)
     )
+    assert hilum.evaluate(bundle.folder, saved(tmp_path / "some.csv", cohort(300)[:0:-1])).trained_on > 200
     other = saved(tmp_path / "other.csv", cohort(300, seed=1))
     assert hilum.evaluate(bundle.folder, other).findings["covid"].grade == "external"
     again = hilum.train("labs", other, tmp_path / "again", recipe="recalibrate", base=bundle.folder).bundle.card

@@ -143,7 +143,8 @@ def test_a_sites_table_takes_the_place_of_the_built_in_one(home):
     ("old", "new", "message"),
     [
         ('"spo2 < 90"', '"spo2 < 85"', "danger sign"),
-        (" confusion ", " ", "danger sign"),
+        (" convulsions ", " ", "danger sign"),
+        ('"spo2 < 90"', '"spo2 < 90", "spo2 > 49"', "danger sign"),
         ('"spo2 >= 95", "respiratory_rate >= 12"', '"kind is cough", "call is negative"', "routine rule"),
         ('"oxygen is given"', '"scored lacks cough"', "lacks"),
         ('"temperature > 39"', '"temprature > 39"', "temprature"),

@@ -113,3 +113,37 @@ def test_vital_signs_in_a_file_can_only_raise_the_level(tmp_path):
     low, normal = ([HEALTHY | {"SpO2 (%)": spo2, "RR (/min)": "16"}] for spo2 in ("85", "99"))
     assert hilum.triage(saved(tmp_path / "a.csv", low), **NORMAL).level == "urgent"
     assert hilum.triage(saved(tmp_path / "a.csv", normal)).level == "not_assessed"
+
+
+@pytest.mark.parametrize("others", [{"name": "Bob Jones"}, {"DOB": "1961-01-01"}])
+def test_one_number_with_another_name_or_birth_date_is_another_patient(others, dicom_of, tmp_path):
+    film = dicom_of("a", PatientID="p1", PatientName="MULLER^ANN", PatientBirthDate="19600101")
+    same = PANEL | {"name": "Ann Müller", "DOB": "1960-01-01"}
+    assert len(hilum.triage([film, saved(tmp_path / "a.csv", [same])]).results) == 2
+    with pytest.raises(hilum.UsageError, match="different patients"):
+        hilum.triage([film, saved(tmp_path / "a.csv", [same | others])])
+
+
+def test_an_infants_age_counts_although_no_model_takes_the_file(tmp_path):
+    outcome = hilum.triage(saved(tmp_path / "a.csv", [PANEL | {"age": "0.1"}]), temperature=38.5, **NORMAL)
+    assert (outcome.results[0].status, outcome.level) == ("refused", "urgent")
+
+
+@pytest.mark.parametrize(
+    "cells", [{"SpO2": "85% RA"}, {"Confusion": "+"}, {"symptoms": "cough; chest pain since noon"}]
+)
+def test_a_sign_that_cannot_be_read_is_pointed_out(cells, tmp_path):
+    outcome = hilum.triage(saved(tmp_path / "a.csv", [HEALTHY | cells]), symptoms="none", **NORMAL)
+    assert any("may be a danger sign" in each for each in outcome.next_actions)
+
+
+@pytest.mark.parametrize("cells", [{"SpO2": "<90"}, {"symptoms": "cough and confusion"}])
+def test_a_sign_in_a_file_is_read_as_it_is_meant(cells, tmp_path):
+    assert hilum.triage(saved(tmp_path / "a.csv", [HEALTHY | cells]), **NORMAL).level == "urgent"
+
+
+def test_a_symptom_model_scores_the_symptoms_and_leaves_the_blood_to_its_own(tmp_path):
+    outcome = hilum.triage(
+        saved(tmp_path / "a.csv", [PANEL]), symptoms=["fever", "loss-of-smell"], models="symptoms-starter"
+    )
+    assert [each.model.name for each in outcome.results] == ["labs-starter", "symptoms-starter"]

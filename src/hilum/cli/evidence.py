@@ -51,5 +51,13 @@ def print_figures(figures: Sequence["Figure"]) -> None:
         say()
         table(
             ("measure", "value", "cases", "method"),
-            [(each.name, each.estimate, each.cases, each.method) for each in figures],
+            [
+                (
+                    each.name,
+                    each.estimate,
+                    each.cases,
+                    "The same." if above and above.method == each.method else each.method,
+                )
+                for above, each in zip((None, *figures), figures, strict=False)
+            ],
         )

@@ -65,7 +65,9 @@ class Features:
                     for place in np.flatnonzero(series.fault_of[rows] >= 0).tolist():
                         fault, so_far = series.faults[series.fault_of[rows[place]]], verdicts[start + place]
                         if isinstance(so_far, tuple):
-                            verdicts[start + place] = fault if isinstance(fault, Refusal) else (*so_far, fault)
+                            verdicts[start + place] = (
+                                fault if isinstance(fault, Refusal) else tuple(dict.fromkeys((*so_far, fault)))
+                            )
         for refusal, flags in self._objections(matrix):
             for row in np.flatnonzero(flags).tolist():
                 verdicts[row] = refusal if isinstance(verdicts[row], tuple) else verdicts[row]
@@ -136,6 +138,7 @@ class Features:
                 f"The count of {self.analytes[count].title.lower()} does not fit their percentage or the white cells."
             )
             found.append((Refusal("conflicting_values", cause, "Check which is the count, and its unit."), apart))
+        found += self._fractions(matrix)
         for column, scale in enumerate(self.scales):
             if scale.is_probability:
                 cause = f"'{self.names[column]}' is not a probability."
@@ -143,6 +146,17 @@ class Features:
                     (Refusal("implausible_value", cause, "Give it from 0 to 1."), np.abs(matrix[:, column] - 0.5) > 0.5)
                 )
         return found
+
+    def _fractions(self, matrix: Matrix) -> list[tuple[Refusal, NDArray[np.bool_]]]:
+        """A spreadsheet holds a cell that shows 13.5% as 0.135."""
+        main = [pair for pair in self._pairs if self.names[pair[0]] in ("neutrophils", "lymphocytes")]
+        if not main:
+            return []
+        counts, shares = (matrix[:, columns] for columns in map(list, zip(*main, strict=True)))
+        borne_out = (counts <= _APART_RATIO * shares * matrix[:, [self.names.index("wbc")]] / 100).any(axis=1)
+        tiny = (shares <= 1).any(axis=1) & ~(shares > 1).any(axis=1) & ~borne_out
+        cause = "The white cells' percentages are all 1 or less, as if they were fractions."
+        return [(Refusal("implausible_value", cause, "Save them as plain numbers from 0 to 100."), np.asarray(tiny))]
 
 
 def _listed(names: Sequence[str]) -> str:

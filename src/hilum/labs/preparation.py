@@ -1,16 +1,14 @@
 """The settings and the averages by which a bundle turns a panel into a row of features."""
 
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from hilum.bundles.bundle import first_problem
 from hilum.bundles.card import Record
 from hilum.bundles.classifier import Output
-from hilum.errors import UsageError
+from hilum.bundles.settings import PreparationSettings
 from hilum.odds import logit, sigmoid
 
 Matrix = NDArray[np.floating[Any]]
@@ -36,7 +34,7 @@ class Scale(Record):
         return sigmoid(values) if self.is_probability else values if self.skew is None else np.exp(values) - self.skew
 
 
-class Preparation(Record):
+class Preparation(PreparationSettings):
     values: tuple[str, ...] = ()
     """In the order of the classifier's input. A recipe may leave the choice to the table."""
     omit: tuple[str, ...] = ()
@@ -46,6 +44,8 @@ class Preparation(Record):
     neighbours: PositiveInt = 3
     min_values: PositiveInt = 4
     """Besides age and sex."""
+    calls_need: tuple[str, ...] = ()
+    """A panel that has none of these is scored, and is always `uncertain`."""
     output: Output = "probabilities"
     models: dict[str, str] = {}
     """For joined results, the digest of each kind's model."""
@@ -55,14 +55,6 @@ class Preparation(Record):
     donors: tuple[tuple[float, ...], ...] = ()
     """For KNN imputation. Each is the mean of ten or more similar patients."""
     strange_above: float | None = None
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problem = f"The table's preparation is invalid ({first_problem(error)})."
-            raise UsageError("invalid_preparation", problem, "Correct it.") from error
 
     @model_validator(mode="after")
     def _has_a_scale_for_each_value(self) -> Self:

@@ -12,6 +12,7 @@ from hilum.labs.features import Features
 from hilum.labs.preparation import Matrix, Preparation
 from hilum.modality import Assessment
 from hilum.readers import Content, LabPanel
+from hilum.results import Call
 
 MISSING_CONTROL = "which values are missing"
 
@@ -23,6 +24,10 @@ class PanelScorer:
             problem = "The card must list the model's `values`, and only a model trained by Hilum imputes."
             raise UsageError("invalid_preparation", problem, "Correct its preparation.")
         self._features = Features(preparation)
+        self._telling = [place for place, name in enumerate(preparation.values) if name in preparation.calls_need]
+        needed = ", ".join(self._features.analytes[place].title for place in self._telling)
+        note = f"These values tell too little for a call. Add one of: {needed}."
+        self._withheld = {False: {}, True: dict.fromkeys(Call, note)}
         self._classifier = Ensemble.of(bundle, preparation.output)
         self._model = PanelModel(self._features, tuple(bundle.card.findings), self._scores)
 
@@ -49,12 +54,21 @@ class PanelScorer:
         scores = self._classifier.scores(features.rows(filled)).tolist()
         strange = (features.strangeness(standard, filled) > limit).tolist() if limit else [False] * len(panels)
         steady = (0.0,) * len(self._model.findings)
-        rows = zip(panels, verdicts, scores, features.counts(matrix).tolist(), strange, strict=True)
+        thin = np.asarray(np.isnan(standard[:, self._telling]).all(axis=1) & bool(self._telling))
+        rows = zip(panels, verdicts, scores, features.counts(matrix).tolist(), strange, thin.tolist(), strict=True)
         outcomes = [
             verdict
             if isinstance(verdict, Refusal)
-            else Assessment(score, steady, PanelExplanation(self._model, panel), {"value_count": count}, odd, verdict)
-            for panel, verdict, score, count, odd in rows
+            else Assessment(
+                score,
+                steady,
+                PanelExplanation(self._model, panel),
+                {"value_count": count},
+                odd,
+                verdict,
+                self._withheld[is_thin],
+            )
+            for panel, verdict, score, count, odd, is_thin in rows
         ]
         if not controls:
             return outcomes

@@ -1,23 +1,20 @@
 """From a grey picture and the lungs' box to a classifier's input."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from hilum.bundles.bundle import first_problem
-from hilum.bundles.card import Record
 from hilum.bundles.classifier import Output
 from hilum.bundles.runtime import Floats
-from hilum.errors import UsageError
+from hilum.bundles.settings import PreparationSettings
 from hilum.pictures.box import Box
 
 SidePx = Annotated[int, Field(ge=32, le=1024)]
 
 
-class Framing(Record):
+class Framing(PreparationSettings):
     """How a classifier wants its pictures, and what it returns."""
 
     input_px: SidePx = 224
@@ -28,14 +25,6 @@ class Framing(Record):
     std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
     """A value for each input channel, applied to greys in 0-1. Unset, each picture is standardised by itself."""
     output: Output = "findings"
-
-    @classmethod
-    def of(cls, settings: Mapping[str, object]) -> Self:
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problem = f"The preparation is invalid ({first_problem(error)})."
-            raise UsageError("invalid_preparation", problem, "Correct it.") from error
 
 
 def classifier_box(lungs_box: Box, size_px: tuple[int, int], framing: Framing) -> Box:

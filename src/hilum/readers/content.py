@@ -1,8 +1,9 @@
 """What every kind of input has in common."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,18 +13,24 @@ class Patient:
     identity: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Those of `id`, `name` and `birth_date` that it states."""
     age_years: float | None = None
+    male: bool | None = None
 
     def completed(self, values: Mapping[str, float]) -> "Patient":
-        return Patient(self.identity, values.get("age") if self.age_years is None else self.age_years)
+        return self if self.age_years is not None else replace(self, age_years=values.get("age"))
 
     def differs_from(self, other: "Patient") -> bool:
-        """A name may lack its later parts, as a middle name that one system does not keep."""
+        """A name may have its parts in any order, and lack some, as a middle name that one system does not keep."""
         for part in self.identity.keys() & other.identity.keys():
-            own, theirs = (re.findall(r"[^\W_]+", each.identity[part].casefold()) for each in (self, other))
-            shared = min(len(own), len(theirs)) if part == "name" else None
-            if "".join(own) != "".join(theirs) and own[:shared] != theirs[:shared]:
+            own, theirs = _parts(self.identity[part]), _parts(other.identity[part])
+            alike = part == "name" and ({*own} <= {*theirs} or {*theirs} <= {*own})
+            if "".join(own) != "".join(theirs) and not alike:
                 return True
         return False
+
+
+def _parts(text: str) -> list[str]:
+    plain = "".join(each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each))
+    return re.findall(r"[^\W_]+", plain)
 
 
 NOBODY = Patient()

@@ -92,7 +92,11 @@ def word(dataset: Dataset, keyword: str) -> str:
 
 def patient_of(dataset: Dataset) -> Patient:
     stated = {part: word(dataset, keyword).strip("^ ") for part, keyword in _IDENTITY.items()}
-    return Patient({part: text for part, text in stated.items() if text}, _age_years(dataset))
+    return Patient(
+        {part: text for part, text in stated.items() if text},
+        _age_years(dataset),
+        {"M": True, "F": False}.get(word(dataset, "PatientSex")),
+    )
 
 
 def _age_years(dataset: Dataset) -> float | None:

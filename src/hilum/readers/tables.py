@@ -15,7 +15,7 @@ import numpy as np
 
 from hilum.errors import Refusal, UsageError
 from hilum.readers.columns import Column, Table
-from hilum.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, MAX_TITLE_ROWS
+from hilum.readers.limits import MAX_SHEET_CELLS, MAX_TABLE_CELLS, MAX_TITLE_ROWS
 
 _SEPARATORS = ",;\t|"
 _SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -123,7 +123,7 @@ class _Reading:
         if len(cells) != len(lines):  # it skips empty lines
             return None
         columns = []
-        for heading, own in zip(headings, (cells[name] for name in cells.dtype.names), strict=True):
+        for heading, own in zip(headings, (cells[name] for name in cells.dtype.names or ()), strict=True):
             if own.dtype == object:
                 columns.append(Column.of(heading, list(map(str.strip, own.tolist()))))
                 continue
@@ -174,7 +174,7 @@ def _sheets(data: bytes) -> Iterator[tuple[str, _Lines]]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            _check_size((sheet.total_height + 1) * (sheet.total_width + 1))
+            _check_size((sheet.total_height + 1) * (sheet.total_width + 1), MAX_SHEET_CELLS)
             yield name, enumerate(sheet.to_python(skip_empty_area=False), 1)
     except CalamineError as error:
         raise malformed("is not a readable spreadsheet", "Save it again as xlsx or CSV.") from error
@@ -191,7 +191,7 @@ def _fitted(cells: Sequence[object], width: int, line: int) -> list[object]:
     return [*cells[:width], *[""] * (width - len(cells))]
 
 
-def _check_size(cells: int) -> None:
-    if cells > MAX_TABLE_CELLS:
-        limits = f"{MAX_TABLE_BYTES // 2**20} MB and {MAX_TABLE_CELLS // 10**6} million cells"
-        raise Refusal("too_large", f"The table is past the limit of {limits}.", "Split it.")
+def _check_size(cells: int, limit: int = MAX_TABLE_CELLS) -> None:
+    if cells > limit:
+        cause = f"The table spans more than {limit // 10**6} million cells."
+        raise Refusal("too_large", cause, "Split it, or delete stray cells far from the rest.")

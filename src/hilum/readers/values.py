@@ -9,6 +9,7 @@ from datetime import date, datetime
 # Other headings for the columns that say whose a row is.
 FIELD_ALIASES = {
     **dict.fromkeys(("patient_id", "patientid", "mrn", "subject", "subject_id", "patient_no"), "patient"),
+    **dict.fromkeys(("patient_number", "hospital_no", "hospital_number", "nhs_number"), "patient"),
     "class": "label",
     **dict.fromkeys(("hospital", "centre", "center", "institution"), "site"),
     **dict.fromkeys(("study_date", "studydate", "record_date", "sample_date", "test_date", "collected"), "date"),

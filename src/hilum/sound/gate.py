@@ -15,8 +15,8 @@ MAX_CLIPPED_SHARE = 0.08
 _LOUD_DB = 20
 # Lossy codecs ripple a peak that was flattened at full scale. Below it, a pure tone would come as near to its own.
 _NEAR_FULL_SCALE, _NEAR_OWN_PEAK = 0.95, 0.995
-# The probability that a bout must hold for two steps: one to pass the recording, and any other to be counted.
-_SURE, _LIKELY = 0.97, 0.85
+# One bout must hold the first probability for two steps. Then any other is counted that reaches the second.
+_SURE, _LIKELY = 0.97, 0.8
 _MIN_BREATH_S, _MIN_BREATH_SHARE = 0.8, 0.25
 # Breathing pauses, and a fan does not.
 _MAX_BREATH_FILL = 0.9
@@ -75,7 +75,7 @@ def classify(sounds: Floats) -> tuple[Sound, tuple[slice, ...]]:
     held = [np.minimum(cough[start : end - 1], cough[start + 1 : end]).max(initial=0) for start, end in edges]
     # A hard breath can sound like a cough.
     if max(held, default=0) >= _SURE and seconds[Sound.COUGH] > seconds[Sound.BREATH]:
-        return Sound.COUGH, tuple(slice(*edge) for edge, sure in zip(edges, held, strict=True) if sure >= _LIKELY)
+        return Sound.COUGH, tuple(slice(start, end) for start, end in edges if cough[start:end].max() >= _LIKELY)
     least_s = max(_MIN_BREATH_S, _MIN_BREATH_SHARE * total, seconds[Sound.VOICE], seconds[Sound.COUGH])
     if least_s <= seconds[Sound.BREATH] <= _MAX_BREATH_FILL * seconds.sum():
         return Sound.BREATH, ()

@@ -1,16 +1,12 @@
 """What a sound classifier is given, and what it should not need."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import ValidationError
 
-from hilum.bundles.bundle import first_problem
-from hilum.bundles.card import Record
 from hilum.bundles.classifier import Output
 from hilum.bundles.runtime import Floats
-from hilum.errors import UsageError
+from hilum.bundles.settings import PreparationSettings
 from hilum.readers import Recording
 from hilum.sound import features, listening
 from hilum.sound.gate import Take
@@ -23,7 +19,7 @@ _BANDWIDTH_DB = 50
 _SIGNATURE_SHAPE = (48, 16)
 
 
-class Preparation(Record):
+class Preparation(PreparationSettings):
     features: Literal["cough-26", "breath-mfcc", "listener"] = "cough-26"
     """`listener` is the 26, then the mean and spread of the listener's features."""
     output: Output = "probabilities"
@@ -31,23 +27,13 @@ class Preparation(Record):
     spread: tuple[float, ...] = ()
     """Of the training patients. Without them, a classifier gets the features as they are."""
 
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problem = f"The sound preparation is invalid ({first_problem(error)})."
-            raise UsageError("invalid_preparation", problem, "Correct it.") from error
-
     def extract(self, take: Take) -> Floats:
         """From the coughs and two seconds around them, so that the rest of a long recording does not count."""
-        samples, steps = take.recording.at(features.RATE_HZ), slice(None)
-        if take.coughs:
-            steps = slice(
-                max(take.coughs[0].start - _AROUND_COUGHS_STEPS, 0), take.coughs[-1].stop + _AROUND_COUGHS_STEPS
-            )
-            start, stop = (round(step * listening.STEP_S * features.RATE_HZ) for step in (steps.start, steps.stop))
-            samples = samples[start:stop]
+        steps = np.full(len(take.heard.sounds), not take.coughs)
+        for bout in take.coughs:
+            steps[max(bout.start - _AROUND_COUGHS_STEPS, 0) : bout.stop + _AROUND_COUGHS_STEPS] = True
+        samples = take.recording.at(features.RATE_HZ)
+        samples = samples[np.resize(steps.repeat(round(listening.STEP_S * features.RATE_HZ)), len(samples))]
         if self.features == "breath-mfcc":
             return features.breath_features(samples)
         heard = take.heard.features[steps]

@@ -3,22 +3,19 @@
 import io
 import math
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from PIL import Image, ImageFilter
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from hilum.bundles.bundle import first_problem
-from hilum.bundles.card import Record
 from hilum.bundles.runtime import Floats
 from hilum.pictures.box import Box
-from hilum.training.recipes import Recipe, invalid_recipe
+from hilum.training.recipes import AugmentationSettings
 
 Random = np.random.Generator
 
 
-class Augmentation(Record):
+class Augmentation(AugmentationSettings):
     """A recipe's `augmentation` table. The defaults change nothing."""
 
     flip: bool = False
@@ -36,13 +33,6 @@ class Augmentation(Record):
     """The share of films that are blank outside the lungs, so that what lies there cannot be relied on."""
     phantom_share: float = Field(0, ge=0, le=1)
     """The share of a CT segmenter's examples that are geometric phantoms."""
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        try:
-            return cls.model_validate(recipe.augmentation)
-        except ValidationError as error:
-            raise invalid_recipe(f"augmentation.{first_problem(error)}") from error
 
 
 def posed(

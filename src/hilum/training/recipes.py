@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
@@ -81,6 +81,17 @@ class Recipe(Record):
     preparation: dict[str, Any] = {}
     augmentation: dict[str, Any] = {}
     card: About = About()
+
+
+class AugmentationSettings(Record):
+    """The base of a modality's own."""
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        try:
+            return cls.model_validate(recipe.augmentation)
+        except ValidationError as error:
+            raise invalid_recipe(f"augmentation.{first_problem(error)}") from error
 
 
 def built_in(table: Path) -> dict[str, Recipe]:

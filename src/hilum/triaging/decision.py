@@ -6,7 +6,7 @@ from hilum.analytes import analyte, in_group
 from hilum.results import Call, Result
 from hilum.triaging.bedside import VITALS, Bedside, spoken
 from hilum.triaging.outcome import Level, Triage
-from hilum.triaging.rules import KINDS, SOUNDS, Facts, Rule, Rules
+from hilum.triaging.rules import BEDSIDE, KINDS, SOUNDS, Facts, Rule, Rules
 
 ADULT_YEARS = 40.0
 _NOT_LOOKED_FOR = "Other diseases were not looked for."
@@ -20,10 +20,9 @@ _MEASURE = {"spo2": "Measure SpO2.", "respiratory_rate": "Count the breaths in o
 def decide(
     rules: Rules, bedside: Bedside, results: Sequence[Result], filed: Sequence[Mapping[str, float]] = ()
 ) -> Triage:
-    """`filed` are the vital signs and symptoms in each of the inputs. They may be old, so they only raise it."""
+    """`filed` are the age, vital signs and symptoms of each input. They may be old, so they only raise it."""
     patient = _patient_facts(bedside.numbers, bedside.on_oxygen, results)
-    age = {name: value for name, value in bedside.numbers.items() if name == "age"}
-    signs = [patient, *(_patient_facts({**each, **age}, False, results) for each in filed)]
+    signs = [patient, *(_patient_facts({**bedside.numbers, **each}, False, results) for each in filed if each)]
     findings = [{**patient, **each} for result in results for each in _finding_facts(result)]
     positive = [
         each for each in findings if each["call"] == [Call.POSITIVE] or not SOUNDS.intersection(_words(each, "kind"))
@@ -70,10 +69,14 @@ def _finding_facts(result: Result) -> Iterator[Facts]:
             yield {
                 **result.measurements,
                 "kind": [kind],
-                "input": [KINDS[kind]],
+                "input": [_called(result)],
                 "finding": [name],
                 "call": [finding.call],
             }
+
+
+def _called(result: Result) -> str:
+    return BEDSIDE if result.input == BEDSIDE else KINDS[result.kind or ""]
 
 
 def _words(facts: Facts, name: str) -> Sequence[str]:
@@ -92,7 +95,7 @@ def _unused(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
             yield f"{result.title} was refused, which does not mean normal.", f"{result.title}: {result.reason.message}"
         elif not any(finding.call for finding in result.findings.values()):
             action = "A clinician may listen to the recording." * (result.kind in SOUNDS)
-            yield f"The model makes no call on the {KINDS[result.kind or '']}, so it counts for nothing here.", action
+            yield f"The model makes no call on the {_called(result)}, so it counts for nothing here.", action
 
 
 def _missing(bedside: Bedside, results: Sequence[Result]) -> Iterator[str]:

@@ -1,19 +1,18 @@
 """A patient's results as one row for a fusion model."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import product
 
 from hilum.errors import UsageError
-from hilum.readers import Input
+from hilum.readers import Input, LabPanel
 from hilum.readers.labs.panel import panel_of
 from hilum.readers.tables import column_name
 from hilum.results import Result
 from hilum.screening.calls import probability
 from hilum.screening.model import Model
 from hilum.screening.screener import Screened, Screener
-from hilum.triaging.rules import SOUNDS
-
-TITLE = "all results together"
+from hilum.triaging.rules import BEDSIDE, JOINED, SOUNDS
 
 
 def probabilities(screened: Iterable[Screened]) -> dict[str, float]:
@@ -42,7 +41,8 @@ def joined(fusion: Model, screened: Sequence[Screened], numbers: Mapping[str, fl
     others = [each for each in scored if each.result.kind not in SOUNDS]
     choices = product(*([(), *((each,) for each in scored if each.result.kind == kind)] for kind in sorted(SOUNDS)))
     panels = [panel_of({**numbers, **probabilities([*others, *sum(sounds, ())])}) for sounds in choices]
-    inputs = [Input(TITLE, lambda panel=panel: panel) for panel in panels]  # type: ignore[misc]
+    title = JOINED if fusion.modality.joins else BEDSIDE
+    inputs = [Input(title, partial(LabPanel, panel.panels, 0)) for panel in panels]
     results = [each.result for each in Screener([fusion], forced=True).screen(inputs) if each.assessment]
 
     def alarm(result: Result) -> tuple[bool, float]:

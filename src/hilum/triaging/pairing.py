@@ -42,7 +42,8 @@ def paired(
     cells: dict[tuple[str, object], dict[str, str]] = defaultdict(dict)
     for case in cases:
         visits[case.patient, case.date].append(case)
-        stated = {**case.extra, "age": "" if case.age_years is None else f"{case.age_years:g}", "sex": case.sex}
+        stated = {**case.extra, "patient": case.patient, "date": str(case.date or ""), "sex": case.sex}
+        stated["age"] = "" if case.age_years is None else f"{case.age_years:g}"
         cells[case.patient, case.date] |= {column: text for column, text in stated.items() if text}
     for case, found in sorted(fair, key=lambda each: max(each[1].values(), default=0)):
         cells[case.patient, case.date] |= {column: f"{share:.6e}" for column, share in found.items()}

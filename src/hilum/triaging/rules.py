@@ -1,9 +1,11 @@
 """The table of rules: its small language, and the safety rules that no site's table may break."""
 
+import json
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -26,6 +28,17 @@ KINDS = {
     "breath": "breathing",
     "fusion": "joint result",
 }
+# The inputs of the models that read no file.
+BEDSIDE, JOINED = "pattern of symptoms", "all results together"
+DANGER_SIGNS = (
+    "respiratory-distress",
+    "confusion",
+    "chest-pain",
+    "cyanosis",
+    "convulsions",
+    "unable-to-drink",
+    "lethargy",
+)
 SOUNDS = frozenset({"cough", "breath"})
 
 # A name has a number, or some words.
@@ -116,7 +129,7 @@ class Rules(Record):
         for rule in self.routine:
             if not {"spo2", "respiratory_rate"} <= {each.name for each in rule.when} <= _OF_THE_PATIENT:
                 raise ValueError("a routine rule must test spo2 and respiratory_rate, and no result")
-        for danger in _dangers():
+        for danger in _dangers(self.urgent):
             if not any(rule.said(danger) for rule in self.urgent):
                 named = ", ".join(f"{name} {value}" for name, value in danger.items() if name != "months")
                 raise ValueError(f"a danger sign must be urgent: {named}")
@@ -128,18 +141,26 @@ def load_rules(path: Path | None = None) -> Rules:
     own = data_folder() / "triage.toml"
     path = path or (own if own.exists() else BUILT_IN)
     try:
-        return Rules.model_validate(read_toml(path))
+        return _checked(json.dumps(read_toml(path), default=str))
     except ValidationError as error:
         raise UsageError("invalid_rules", f"{path} cannot be used ({first_problem(error)}).", "Correct it.") from error
 
 
-def _dangers() -> list[Facts]:
-    """The WHO's danger signs, at ages on either side of its limits."""
-    fast = {0: 60, 0.16: 60, 0.17: 50, 0.99: 50, 1: 40, 4.9: 40, 5: 31, 15: 31, 40: 31, 95: 31}
-    signs: list[Facts] = [{"spo2": 89}, {"spo2": 50}, {"respiratory_rate": 100}]
-    signs += [{"symptom": [each]} for each in ("respiratory-distress", "confusion", "chest-pain", "cyanosis")]
-    return [
-        {"age": age, "months": 12 * age, **sign}
-        for age, rate in fast.items()
-        for sign in (*signs, {"respiratory_rate": rate})
-    ]
+@lru_cache(maxsize=4)
+def _checked(table: str) -> Rules:
+    return Rules.model_validate(json.loads(table))
+
+
+def _dangers(rules: Sequence[Rule]) -> Iterator[Facts]:
+    """The WHO's danger signs, at and beside every limit of `rules`, since only there can a gap open."""
+
+    def around(name: str, *own: float) -> set[float]:
+        limits = {*own, *(each.number for rule in rules for each in rule.when if each.name == name)}
+        return {round(limit + step, 3) for limit in limits for step in (-0.001, 0, 0.001) if limit + step >= 0}
+
+    for age in sorted(around("age", 0, 1, 5, 130) | {months / 12 for months in around("months", 2)}):
+        fast = 60 if age < 2 / 12 else 50 if age < 1 else 40 if age < 5 else 30.001
+        signs: list[Facts] = [{"symptom": [each]} for each in DANGER_SIGNS]
+        signs += [{"spo2": each} for each in around("spo2", 10, 90) if each < 90]
+        signs += [{"respiratory_rate": each} for each in around("respiratory_rate", fast, 150) if each >= fast]
+        yield from ({"age": age, "months": 12 * age, **sign} for sign in signs)

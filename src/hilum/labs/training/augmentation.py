@@ -3,19 +3,16 @@
 Each copy of a row is first completed, and then loses values by a pattern that is drawn without regard to the patient.
 """
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeFloat, ValidationError
+from pydantic import NonNegativeFloat
 
-from hilum.bundles.bundle import first_problem
 from hilum.bundles.card import Record, Share
 from hilum.labs.features import Features
 from hilum.labs.imputation import by_regression
 from hilum.labs.preparation import Matrix
 from hilum.labs.training.averages import covariance_of
-from hilum.training.recipes import Recipe, invalid_recipe
+from hilum.training.recipes import AugmentationSettings
 
 _SCATTERED_SHARE, _SCATTERED_LOSS = 0.15, 0.4
 _GROUP_LOSS = 0.1
@@ -28,18 +25,11 @@ class Panel(Record):
     values: tuple[str, ...]
 
 
-class Augmentation(Record):
+class Augmentation(AugmentationSettings):
     hides: bool = False
     noise: NonNegativeFloat = 0
     """In standard deviations."""
     panels: tuple[Panel, ...] = ()
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        try:
-            return cls.model_validate(recipe.augmentation)
-        except ValidationError as error:
-            raise invalid_recipe(f"augmentation.{first_problem(error)}") from error
 
     def varied(
         self, features: Features, scores: Matrix, labels: NDArray[np.str_], random: np.random.Generator

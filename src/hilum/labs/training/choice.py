@@ -7,6 +7,7 @@ import numpy as np
 
 from hilum.analytes import analyte, analytes
 from hilum.analytes.names import identify
+from hilum.analytes.units import parse_unit
 from hilum.errors import UsageError
 from hilum.labs import result_columns
 from hilum.labs.preparation import Preparation
@@ -18,10 +19,11 @@ from hilum.training.trainer import Job
 MIN_MEASURED_PATIENTS = 20
 MAX_VALUES = 500
 _FEW_KNOWN = 3
+_OF_TESTS = ("mass", "moles", "equivalents", "enzyme", "count", "volume")
 
 
 def choose_values(panels: dict[int, LabPanel], preparation: Preparation, job: Job, *, joins: bool) -> tuple[str, ...]:
-    """Known analytes and columns with a unit. Other numbers may be outcomes or codes, so they count only if named."""
+    """Known analytes and columns in a laboratory unit. Other numbers may be outcomes, so they must be named."""
     rows, patients, unknown = defaultdict(list), defaultdict(set), dict[str, str]()
     for index, panel in panels.items():
         rows[panel.panels].append((panel.index, job.cases[index].patient))
@@ -37,7 +39,9 @@ def choose_values(panels: dict[int, LabPanel], preparation: Preparation, job: Jo
     if joins:
         others = result_columns(others)
     elif sum(analyte(name).group != "person" for name in known) >= _FEW_KNOWN:
-        others = [name for name in others if identify(unknown[name]).unit]
+        others = [
+            name for name in others if (unit := parse_unit(identify(unknown[name]).unit)) and unit.measure in _OF_TESTS
+        ]
     barred = {*preparation.omit, *(set(job.controls) & set(unknown))}
     chosen = _named(preparation.values, present) or [name for name in (*known, *others) if name not in barred]
     if not 0 < sum(analyte(name).group != "person" for name in chosen) <= MAX_VALUES:

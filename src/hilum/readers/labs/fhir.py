@@ -1,63 +1,90 @@
 """Panels from FHIR R4 JSON: one for each patient and day."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from hilum.analytes.units import parse_unit
+from hilum.errors import Refusal
 from hilum.readers.labs.messages import Gathered, Subject
-from hilum.readers.labs.observations import Observation
+from hilum.readers.labs.observations import FINALITY, NO_RESULT, Observation, is_blood
 from hilum.readers.labs.panel import Panels
 
-_NO_RESULT = {"registered", "cancelled", "entered-in-error"}
-_FINALITY = {"final": 1, "amended": 2, "corrected": 2}
-
 Resource = dict[str, Any]
+Owner = tuple[Hashable, Subject]
 
 
-def read_fhir(data: bytes, mapping: Mapping[str, str]) -> Panels:
+class _Entry(NamedTuple):
+    address: str
+    resource: Resource
+    container: Resource
+    """The resource within which `#id` is resolved."""
+
+
+def read_fhir(data: bytes, mapping: Mapping[str, str], wanted: Collection[str]) -> Panels:
     """A Bundle, a DiagnosticReport that contains its results, or one Observation."""
-    resources = list(_resources(json.loads(data), ""))
-    subjects = {
-        key: _subject(resource)
-        for address, resource in resources
+    entries = list(_entries(json.loads(data), ""))
+    patients = {
+        key: resource
+        for address, resource, container in entries
         if resource.get("resourceType") == "Patient"
-        for key in (address, f"Patient/{resource.get('id')}", f"#{resource.get('id')}")
+        for key in ((address, f"Patient/{resource.get('id')}") if container is resource else ())
     }
-    only = next(iter(subjects.values())) if len(set(subjects.values())) == 1 else Subject()
-    observed = [each for _, each in resources if each.get("resourceType") == "Observation"]
-    days = {_time(each)[:10] for each in observed} - {""}
-    gathered = Gathered()
-    for each in observed:
-        stated = each.get("subject", {})
-        reference = stated.get("reference") or stated.get("identifier", {}).get("value", "")
-        relative = "/".join(reference.split("/")[-2:])
-        subject = subjects.get(reference) or subjects.get(relative) or Subject(relative.rpartition("/")[2])
-        subject = subject if reference else only
-        when = _time(each) or (min(days) if len(days) == 1 else "")
-        for part in (each, *each.get("component", ())):
-            if each.get("status") not in _NO_RESULT and (result := _result(part)):
-                panel = gathered.panel((subject, when[:10]), subject, when)
-                gathered.add(
-                    Observation(panel, _names(part), *result, (_FINALITY.get(each.get("status", ""), 0), when))
-                )
-    return gathered.panels(mapping)
+    owners = [_owner(each, patients) for each in entries]
+    named = {each for each in owners if each}
+    observed = [
+        (each.resource, owner)
+        for each, owner in zip(entries, owners, strict=True)
+        if each.resource.get("resourceType") == "Observation"
+    ]
+    if len(named) > 1 and not all(owner for _, owner in observed):
+        raise Refusal(
+            "no_patient", "The file has several patients, and a result that names none.", "Give each a subject."
+        )
+    days, gathered = {_time(each)[:10] for each, _ in observed} - {""}, Gathered()
+    for each, owner in observed:
+        key, subject = owner or next(iter(named), ("", Subject()))
+        when, status = _time(each) or (min(days) if len(days) == 1 else ""), each.get("status", "")
+        usable = status not in NO_RESULT and is_blood(each.get("specimen", {}).get("display", ""))
+        for part in (each, *each.get("component", ())) if usable else ():
+            if result := _result(part):
+                panel = gathered.panel((key, when[:10]), subject, when)
+                gathered.add(Observation(panel, _names(part), *result, (when, FINALITY.get(status, 0))))
+    return gathered.panels(mapping, wanted)
 
 
-def _resources(resource: Resource, address: str) -> Iterator[tuple[str, Resource]]:
-    yield address, resource
+def _entries(resource: Resource, address: str) -> Iterator[_Entry]:
+    yield _Entry(address, resource, resource)
+    yield from (_Entry("", each, resource) for each in resource.get("contained", ()))
     for entry in resource.get("entry", ()) if resource.get("resourceType") == "Bundle" else ():
-        yield from _resources(entry.get("resource", {}), entry.get("fullUrl", ""))
-    for contained in resource.get("contained", ()):
-        yield from _resources(contained, "")
+        yield from _entries(entry.get("resource", {}), entry.get("fullUrl", ""))
+
+
+def _owner(entry: _Entry, patients: Mapping[str, Resource]) -> Owner | None:
+    """Whom a resource is about: what tells them from the file's other patients, and what is known of them."""
+    if entry.resource.get("resourceType") == "Patient":
+        return id(entry.resource), _subject(entry.resource)
+    stated = entry.resource.get("subject") or entry.container.get("subject")
+    if not isinstance(stated, dict):
+        return None
+    reference = stated.get("reference", "").partition("/_history/")[0]
+    contained = {f"#{each.get('id')}": each for each in entry.container.get("contained", ())}
+    relative = "/".join(reference.split("/")[-2:])
+    if reference and (patient := contained.get(reference) or patients.get(reference) or patients.get(relative)):
+        return id(patient), _subject(patient)
+    identifier = stated.get("identifier", {}).get("value") or reference.rpartition("/")[2]
+    return reference or identifier or stated.get("display"), Subject(
+        identifier, "" if identifier else stated.get("display", "")
+    )
 
 
 def _subject(patient: Resource) -> Subject:
     """A record number names the patient as other systems do. A resource's own id is only the server's."""
     identifiers = sorted(patient.get("identifier", ()), key=lambda each: "MR" not in _codes(each.get("type", {})))
     identifier = next((each["value"] for each in identifiers if "value" in each), patient.get("id", ""))
-    sex = patient.get("gender", "")
-    return Subject(str(identifier), sex * (sex in ("male", "female")), patient.get("birthDate", ""))
+    name, sex = (patient.get("name") or [{}])[0], patient.get("gender", "")
+    spelt = " ".join([name.get("family", ""), *name.get("given", ())]).strip() or name.get("text", "")
+    return Subject(str(identifier), spelt, sex * (sex in ("male", "female")), patient.get("birthDate", ""))
 
 
 def _time(observation: Resource) -> str:

@@ -24,15 +24,15 @@ def read_file_of_panels(head: bytes, load: Callable[[], bytes], wanted: Collecti
         from hilum.readers.labs.hl7v2 import read_hl7
 
         with decoding("HL7 message"):
-            found = [read_hl7(data, mapping)]
+            found = [read_hl7(data, mapping, wanted)]
     elif start.startswith(b"{") and b'"resourceType"' in data:
         from hilum.readers.labs.fhir import read_fhir
 
         with decoding("FHIR file"):
-            found = [read_fhir(data, mapping)]
+            found = [read_fhir(data, mapping, wanted)]
     else:
         tables = read_tables(data, partial(header_merit, mapping=mapping, wanted=wanted))
-        if not (found := [read_panels(table, mapping) for table in tables]):
+        if not (found := [read_panels(table, mapping, wanted) for table in tables]):
             raise unsupported()
     if not any(map(len, found)):
         raise Refusal("too_few_values", "The file holds no results.", "Export it with its results.")

@@ -1,32 +1,30 @@
 """Panels from HL7 v2 ORU messages: one for each patient of each message."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import hl7
 
 from hilum.errors import Refusal
 from hilum.readers.labs.messages import Gathered, Subject
-from hilum.readers.labs.observations import Observation
+from hilum.readers.labs.observations import FINALITY, NO_RESULT, Observation, is_blood
 from hilum.readers.labs.panel import Panels
-from hilum.readers.labs.sheets import is_blood
 
-# Table 0085: deleted, pending, not asked, about the order, for another patient, cannot be obtained.
-_NO_RESULT = {"D", "I", "N", "O", "W", "X"}
-_FINALITY = {"F": 1, "U": 1, "C": 2}
-_NUMERIC_TYPES = {"NM", "SN", "ST", ""}
+_NUMERIC_TYPES = {"NM", "SN", "ST", "TX", ""}
 _CHARACTER_SET = 18
 
 
-def read_hl7(data: bytes, mapping: Mapping[str, str]) -> Panels:
+def read_hl7(data: bytes, mapping: Mapping[str, str], wanted: Collection[str]) -> Panels:
     gathered = Gathered()
     # Files end their segments in any way, and may keep the framing of the wire.
     segments = [line for line in re.split(rb"[\r\n\x0b\x1c]+", data.replace(b"\xef\xbb\xbf", b"")) if line.strip()]
     starts = [place for place, line in enumerate(segments) if line.startswith(b"MSH")]
     for start, end in zip(starts, [*starts[1:], len(segments)], strict=True):
-        _gather(hl7.parse(b"\r".join(segments[start:end]), encoding=_encoding(segments[start])), start, gathered)
-    return gathered.panels(mapping)
+        # A wrongly declared character set spoils a name, or a unit that is then refused.
+        text = b"\r".join(segments[start:end]).decode(_encoding(segments[start]), "replace")
+        _gather(hl7.parse(text), start, gathered)
+    return gathered.panels(mapping, wanted)
 
 
 def _encoding(header: bytes) -> str:
@@ -38,25 +36,35 @@ def _gather(message: Any, number: int, gathered: Gathered) -> None:
     header = message.segment("MSH")
     if _part(header, 9) not in ("ORU", "OUL"):
         raise Refusal("unsupported_format", "This HL7 message is not one of results.", "Send the ORU^R01 message.")
-    subject, patients, drawn, blood = Subject(), 0, "", True
+    # An order's specimen follows its results.
+    orders: list[list[Any]] = [[]]
     for segment in message:
-        name = str(segment[0])
-        if name == "PID":
-            sex = _part(segment, 8)
-            subject = Subject(_part(segment, 3) or _part(segment, 2), sex * (sex in ("M", "F")), _part(segment, 7))
+        if str(segment[0]) in ("PID", "OBR"):
+            orders.append([])
+        orders[-1].append(segment)
+    subject, patients = Subject(), 0
+    for first, *rest in orders:
+        if str(first[0]) == "PID":
+            name, sex = f"{_part(first, 5)} {_part(first, 5, 2)}".strip(), _part(first, 8)
+            subject = Subject(_part(first, 3) or _part(first, 2), name, sex * (sex in ("M", "F")), _part(first, 7))
             patients += 1
-        elif name == "OBR":
-            drawn, blood = _part(segment, 7), is_blood(" ".join(map(str, (*segment[4:5], *segment[15:16]))))
-            blood &= _part(segment, 15) != "UR"
-        elif name == "OBX" and blood and _part(segment, 2) in _NUMERIC_TYPES:
-            when = _part(segment, 14) or drawn or _part(header, 7)
-            panel = gathered.panel((number, patients), subject, when)
-            if _part(segment, 11) not in _NO_RESULT and (value := _value(segment)):
-                names = tuple(_part(segment, 3, place) for place in (1, 4, 2, 5))
-                unit = _part(segment, 6) or _part(segment, 6, 2)
-                # Some senders do not escape the caret of 10^9/L.
-                unit = f"{unit}^{_part(segment, 6, 2)}" if unit.endswith("10") else unit
-                gathered.add(Observation(panel, names, value, unit, (_FINALITY.get(_part(segment, 11), 0), when)))
+        is_order = str(first[0]) == "OBR"
+        specimens = [_part(each, 4, place) for each in rest if str(each[0]) == "SPM" for place in (1, 2)]
+        specimens += [_part(first, field, place) for field in (4, 15) for place in (1, 2)] * is_order
+        for each in rest if is_blood(" ".join(specimens)) else ():
+            if str(each[0]) == "OBX" and _part(each, 2) in _NUMERIC_TYPES:
+                when = _part(each, 14) or _part(first, 7) * is_order or _part(header, 7)
+                _add(each, gathered.panel((number, patients), subject, when), when, gathered)
+
+
+def _add(result: Any, panel: int, when: str, gathered: Gathered) -> None:
+    status = _part(result, 11).casefold()
+    if status not in NO_RESULT and (value := _value(result)):
+        names = tuple(_part(result, 3, place) for place in (1, 4, 2, 5))
+        unit = _part(result, 6) or _part(result, 6, 2)
+        # Some senders do not escape the caret of 10^9/L.
+        unit = f"{unit}^{_part(result, 6, 2)}" if unit.endswith("10") else unit
+        gathered.add(Observation(panel, names, value, unit, (when, FINALITY.get(status, 0))))
 
 
 def _value(segment: Any) -> str:

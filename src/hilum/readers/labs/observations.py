@@ -1,5 +1,6 @@
 """Results that come one at a time: a row of a long table, an HL7 segment or a FHIR resource."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +11,11 @@ from hilum.analytes.names import Test, identify, is_loinc
 from hilum.readers.columns import Column
 from hilum.readers.labs.results import Results
 from hilum.readers.values import words
+
+# FHIR's statuses, and the letters of HL7's table 0085.
+NO_RESULT = {"registered", "cancelled", "canceled", "entered-in-error", "deleted", "rejected", *"dinowx"}
+FINALITY = {"final": 1, "f": 1, "u": 1, "amended": 2, "corrected": 2, "c": 2}
+_OTHER_FLUIDS = re.compile(r"urin|csf|spinal|pleural|ascit|fluid|\bu[ra]\b", re.IGNORECASE)
 
 
 class Observation(NamedTuple):
@@ -22,10 +28,16 @@ class Observation(NamedTuple):
     """Of two results of one test in one panel, that of the higher rank counts."""
 
 
+def is_blood(specimen: str) -> bool:
+    """Unless it names another fluid."""
+    return not _OTHER_FLUIDS.search(specimen)
+
+
 def results_of(observations: Iterable[Observation], mapping: Mapping[str, str]) -> Iterator[Results]:
-    latest: dict[tuple[int, tuple[str, ...]], list[Observation]] = {}
+    latest: dict[tuple[int, tuple[str, ...], bool], list[Observation]] = {}
     for each in observations:
-        rivals = latest.setdefault((each.panel, each.names), [])
+        # A count and its percentage may go by one name.
+        rivals = latest.setdefault((each.panel, each.names, "%" in each.unit + each.value), [])
         if rivals and each.rank > rivals[0].rank:
             rivals.clear()
         if not rivals or each.rank == rivals[0].rank:

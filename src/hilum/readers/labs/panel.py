@@ -1,6 +1,7 @@
 """The values of one patient, as every reader of laboratory results returns them."""
 
-import hashlib
+import hmac
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,9 +15,11 @@ from hilum.errors import Refusal
 from hilum.readers.columns import Column
 from hilum.readers.content import Content, Patient
 from hilum.results import Reason
+from hilum.storage import site_secret
 
 # Fewer values than this could be found from their hash by trying, and other patients would share them.
 _DISTINCTIVE_VALUES = 12
+_FEW_VALUES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +64,6 @@ class Panels:
     def patients(self) -> Sequence[str]:
         return self.fields["patient"].cells() if "patient" in self.fields else [""] * len(self)
 
-    @cached_property
-    def fingerprints(self) -> Sequence[bytes]:
-        """A full panel is known by its values. A short one is known only by its place among those of its file."""
-        names = sorted(self.series)
-        values = np.column_stack([self.series[name].values for name in names])
-        whole = hashlib.sha256(values.tobytes()).digest()
-        known = [name for name in names if not analyte(name).is_flag and name not in self.unknown]
-        rows = values[:, [names.index(name) for name in known]].tolist()
-        panels = ([(name, value) for name, value in zip(known, row, strict=True) if value == value] for row in rows)
-        return [
-            repr(panel if len(panel) >= _DISTINCTIVE_VALUES else (whole, index)).encode()
-            for index, panel in enumerate(panels)
-        ]
-
 
 @dataclass(eq=False, slots=True)
 class LabPanel(Content):
@@ -89,7 +78,13 @@ class LabPanel(Content):
 
     @property
     def fingerprint(self) -> bytes:
-        return self.panels.fingerprints[self.index]
+        """A full panel is known by its values. A short one is known with its patient, and only to this site."""
+        values = [(name, value) for name in sorted(self.panels.series) if (value := self.value(name)) is not None]
+        known = [(name, value) for name, value in values if analyte(name).unit]
+        if len(known) >= _DISTINCTIVE_VALUES:
+            return repr(known).encode()
+        own = (self._field("patient").casefold(), self._field("date"), known if len(known) > _FEW_VALUES else values)
+        return hmac.digest(site_secret(), repr(own).encode(), "sha256")
 
     @property
     def age_years(self) -> float | None:
@@ -97,8 +92,21 @@ class LabPanel(Content):
 
     @property
     def patient(self) -> Patient:
-        identifier = self.panels.patients[self.index]
-        return Patient({"id": identifier} if identifier else {}, self.age_years)
+        day = self._field("birth_date")
+        stated = {"id": self._field("patient"), "name": self._field("name")}
+        # Other spellings of a date may not show whether the day or the month is first.
+        stated["birth_date"] = day if re.fullmatch(r"\d{4}-?\d\d-?\d\d", day) else ""
+        male = self.value("male")
+        return Patient(
+            {part: text for part, text in stated.items() if text}, self.age_years, None if male is None else bool(male)
+        )
+
+    def is_faulty(self, name: str) -> bool:
+        return name in self.panels.series and bool(self.panels.series[name].fault_of[self.index] >= 0)
+
+    def _field(self, name: str) -> str:
+        column = self.panels.fields.get(name)
+        return column.texts[column.picks[self.index]] if column else ""
 
     def value(self, name: str) -> float | None:
         series = self.panels.series.get(name)
@@ -115,7 +123,8 @@ class LabPanel(Content):
             name: Series(each.values[row], each.conversions, each.converted_by[row], each.faults, each.fault_of[row])
             for name, each in own.series.items()
         }
-        series |= panel_of({name: values[name] for name in values if self.value(name) is None}).panels.series
+        lacking = {name: values[name] for name in values if self.value(name) is None and not self.is_faulty(name)}
+        series |= panel_of(lacking).panels.series
         fields = {name: column.rows(row) for name, column in own.fields.items()}
         return LabPanel(Panels(series, own.lines[row], fields, own.unknown, own.sheet), 0)
 

@@ -21,6 +21,7 @@ from hilum.results import Reason
 _GROUP_SIZE = 10
 _MIN_PLAUSIBLE_SHARE = 0.9
 _KEPT_DIGITS = 7
+_PER_MICROLITRE = 0.0011
 
 Reading = tuple[Analyte, Conversion]
 
@@ -76,11 +77,15 @@ class Results:
             plain, thousands = (
                 np.where(below & (each >= low), np.maximum(each / 2, low), each) for each in (plain, thousands)
             )
+        elif analyte.group == "vital":  # `<90` must not count as 90
+            plain = plain + [{"<": -0.1, ">": 0.1}.get(cell.bound, 0) for cell in cells]
         grouped = np.array([cell.may_be_thousands and cell.mark != mark for cell in cells], bool)
         fits_plain = (low <= plain) & (plain <= high) & ~(grouped & bool(mark))
         fits_thousands = (low <= thousands) & (thousands <= high) & grouped
         if analyte.group == "other" and not mark:  # it has no range to tell by
             fits_thousands[:] = False
+        if analyte.unit == "10^9/L" and how.factor <= _PER_MICROLITRE:  # such counts are whole, or at least large
+            fits_plain &= (numbers >= 10) | (numbers == numbers.round())
         if analyte.is_flag:
             fits_plain &= np.isin(plain, (0, 1))
         return np.select([fits_plain == fits_thousands, fits_plain], [np.nan, plain], thousands)
@@ -89,7 +94,7 @@ class Results:
         """Why a cell that is not blank gives no value."""
         name = f"'{self.column.heading}'"
         if cell.form == "remark":
-            wanted = "F or M" if self.test.candidates[0].name == "male" else "a result"
+            wanted = "F or M" if self.test.candidates[0].name == "male" else "a clear result"
             return Reason("result_skipped", f"{name} does not hold {wanted}, and is taken as unknown.")
         if cell.form == "garbled" or (cell.form == "answer" and self.test.candidates[0].unit):
             return Refusal(
@@ -104,6 +109,9 @@ class Results:
         if cell.may_be_thousands and low <= cell.value and cell.value * 1000 <= high:
             cause = f"The mark in the result of {name} may be a decimal mark, or may group thousands."
             return Refusal("invalid_value", cause, "Write it without grouping, or with another number of decimals.")
+        if low <= cell.value <= high:
+            cause = f"The result of {name} is too small a fraction for that unit."
+            return Refusal("implausible_value", cause, "Check the value and its unit.")
         cause = f"The result of {name} lies outside what is plausible ({low:.6g} to {high:.6g} {how.unit})."
         return Refusal("implausible_value", cause, "Check the value and its unit.")
 
@@ -115,11 +123,8 @@ class Results:
         (analyte, how), values = reading, values[values > 0]
         if not len(values):  # nothing is nothing in any unit
             return how.unit == analyte.unit and not analyte.name.endswith("_percent")
-        median, (low, high) = np.median(values), analyte.usual
-        # No analyser reports less than one cell in a microlitre.
-        return bool(how.unit != "/uL" or median >= how.factor) and (
-            len(picks) < _GROUP_SIZE or bool(low <= median <= high)
-        )
+        low, high = analyte.usual
+        return len(picks) < _GROUP_SIZE or bool(low <= np.median(values) <= high)
 
     def _unit_fault(self, name: str, readings: Sequence[Reading]) -> Refusal:
         first, unit = self.test.candidates[0], self.test.unit
