@@ -1,9 +1,11 @@
 import csv
 import io
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hilum.readers.labs.cells import Cells, parse_cell
 from hilum.readers.tables import read_tables
 
 CELLS = st.sampled_from(["", "1", " 4.25 ", "<5", "7,5", "1234567", "123456789.5", "µ", "1↑", "#", "A", "b", "x y"])
@@ -32,3 +34,21 @@ def test_a_long_table_reads_as_the_csv_module_reads_it(odd_rows, end, place):
         )
         == kept
     )
+
+
+@given(
+    st.lists(
+        st.text("0123456789..,< \n", max_size=6) | st.sampled_from(["1.234", "0.123", "yes", "4 mg/L"]),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_a_column_at_once_is_read_as_each_cell_alone(texts):
+    texts = [text.strip() for text in texts]
+    cells, alone = Cells(texts), list(map(parse_cell, texts))
+    assert np.array_equal(cells.numbers, [each.value for each in alone], equal_nan=True)
+    assert cells.blank.tolist() == [each.form == "blank" for each in alone]
+    for mark in ("", ".", ","):
+        assert cells.may_be_thousands(mark).tolist() == [each.may_be_thousands and each.mark != mark for each in alone]
+    if not any("\n" in text for text in texts):
+        assert cells.marks == {each.mark for each in alone if each.mark and not each.may_be_thousands}

@@ -101,12 +101,9 @@ class _Reading:
         )
 
     def at_once(self, place: int) -> Table | None:
-        """Five times as fast, for a long export with even rows and no quotation marks. None for any other."""
-        headings, (start, _), samples = (
-            self.headings(place),
-            self.early[place],
-            [cells for _, cells in self.early[place + 1 :]],
-        )
+        """Several times as fast, for a long export with even rows and no quotation marks. None for any other."""
+        headings, start = self.headings(place), self.early[place][0]
+        samples = [cells for _, cells in self.early[place + 1 :]]
         if not self.text or {len(cells) for cells in samples} != {len(headings)} or '"' in self.text:
             return None
         # Most cells fit one 64-bit number, and numbers are quick to tell apart.
@@ -125,7 +122,10 @@ class _Reading:
         columns = []
         for heading, own in zip(headings, (cells[name] for name in cells.dtype.names or ()), strict=True):
             if own.dtype == object:
-                columns.append(Column.of(heading, list(map(str.strip, own.tolist()))))
+                texts = list(map(str.strip, own.tolist()))
+                # Numbers with all their digits hardly repeat.
+                repeats = len(set(filter(None, texts[:1000]))) < len(list(filter(None, texts[:1000]))) / 2
+                columns.append(Column.of(heading, texts) if repeats else Column(heading, texts, np.arange(len(texts))))
                 continue
             numbers, picks = np.unique(own.copy().view(np.uint64), return_inverse=True)
             texts = numbers.view(own.dtype).tolist()

@@ -37,7 +37,7 @@ def assemble(
             unknown[name] = each.column.heading
             if wanted is None or name in wanted:
                 known.append(replace(each, test=Test((analyte(name),), each.test.unit)))
-    marks = {cell.mark for each in known for cell in each.cells if cell.mark and not cell.may_be_thousands}
+    marks = {mark for each in known for mark in each.cells.marks}
     mark = marks.pop() if len(marks) == 1 else ""
 
     readings = {each: each.readings(mark) for each in known}
@@ -54,13 +54,14 @@ def assemble(
 
 
 def _enter(series: Mapping[str, Series], results: Results, readings: Sequence[Reading], mark: str) -> None:
-    distinct = results.converted(readings[0], mark) if len(readings) == 1 else np.full(len(results.cells), np.nan)
+    distinct = (
+        results.converted(readings[0], mark) if len(readings) == 1 else np.full(len(results.column.texts), np.nan)
+    )
     picks, rows = results.column.picks, results.rows
     faulty: dict[str, tuple[Refusal | Reason, list[int]]] = {}
-    for place in np.flatnonzero(np.isnan(distinct)).tolist():
-        if (cell := results.cells[place]).form != "blank":
-            fault = results.fault(cell, readings)
-            faulty.setdefault(str(fault), (fault, []))[1].append(place)
+    for place in np.flatnonzero(np.isnan(distinct) & ~results.cells.blank).tolist():
+        fault = results.fault(results.cells[place], readings)
+        faulty.setdefault(str(fault), (fault, []))[1].append(place)
     names = [readings[0][0].name] if len(readings) == 1 else [each.kept_as.name for each in results.test.candidates]
     for name in names:
         for fault, places in faulty.values():
@@ -89,5 +90,5 @@ def _is_numeric(results: Results) -> bool:
     texts = results.column.texts
     if not any(text[:1] in "0123456789<>+-.yYnNtTfF" for text in texts[:100]):  # names and codes are many
         return False
-    forms = np.array([cell.form for cell in results.cells])[results.column.picks]
-    return bool(np.isin(forms, ("number", "answer")).sum() > _MIN_NUMERIC_SHARE * (forms != "blank").sum())
+    cells, picks = results.cells, results.column.picks
+    return bool(np.isfinite(cells.numbers[picks]).sum() > _MIN_NUMERIC_SHARE * (~cells.blank[picks]).sum())

@@ -13,7 +13,7 @@ from hilum.analytes.names import Test
 from hilum.analytes.units import Conversion, conversion, parse_unit
 from hilum.errors import Refusal
 from hilum.readers.columns import Column, Indices
-from hilum.readers.labs.cells import Cell, parse_cell
+from hilum.readers.labs.cells import Cell, Cells
 from hilum.readers.labs.mapping import mapping_path
 from hilum.results import Reason
 
@@ -35,14 +35,14 @@ class Results:
     rows: Indices
 
     @cached_property
-    def cells(self) -> list[Cell]:
-        return list(map(parse_cell, self.column.texts))
+    def cells(self) -> Cells:
+        return Cells(self.column.texts)
 
     def by_unit(self) -> list["Results"]:
         """Divided by the unit that each cell states for itself."""
-        units = [cell.unit for cell in self.cells]
-        if not any(units):
+        if not any(cell.unit for cell in self.cells.odd.values()):
             return [self]
+        units = [self.cells[at].unit for at in range(len(self.column.texts))]
         stated = np.array(units)[self.column.picks]
         parts = {unit: np.flatnonzero(stated == unit) for unit in dict.fromkeys(units)}
         return [
@@ -69,17 +69,19 @@ class Results:
         """
         (analyte, how), cells = reading, self.cells
         low, high = analyte.plausible
-        usable = ("number", "answer") if not analyte.unit else ("number",)
-        numbers = np.array([cell.value if cell.form in usable else np.nan for cell in cells])
-        plain, thousands = (rounded(numbers * scale * how.factor + how.offset) for scale in (1, 1000))
-        below = np.array([cell.bound == "<" for cell in cells], bool)
+        numbers = np.where(
+            cells.where(lambda cell: cell.form == "answer" and bool(analyte.unit)), np.nan, cells.numbers
+        )
+        plain = rounded(numbers * how.factor + how.offset)
+        grouped = cells.may_be_thousands(mark)
+        thousands = rounded(numbers * 1000 * how.factor + how.offset) if grouped.any() else plain
+        below = cells.where(lambda cell: cell.bound == "<")
         if analyte.group == "blood":
             plain, thousands = (
                 np.where(below & (each >= low), np.maximum(each / 2, low), each) for each in (plain, thousands)
             )
         elif analyte.group == "vital":  # `<90` must not count as 90
-            plain = plain + [{"<": -0.1, ">": 0.1}.get(cell.bound, 0) for cell in cells]
-        grouped = np.array([cell.may_be_thousands and cell.mark != mark for cell in cells], bool)
+            plain = plain - 0.1 * below + 0.1 * cells.where(lambda cell: cell.bound == ">")
         fits_plain = (low <= plain) & (plain <= high) & ~(grouped & bool(mark))
         fits_thousands = (low <= thousands) & (thousands <= high) & grouped
         if analyte.group == "other" and not mark:  # it has no range to tell by
@@ -116,7 +118,7 @@ class Results:
         return Refusal("implausible_value", cause, "Check the value and its unit.")
 
     def _fits(self, reading: Reading, mark: str) -> bool:
-        picks = self.column.picks[np.array([cell.form == "number" for cell in self.cells])[self.column.picks]]
+        picks = self.column.picks[~np.isnan(self.cells.numbers)[self.column.picks]]
         values = self.converted(reading, mark)[picks]
         if not len(values) or np.isfinite(values).mean() < _MIN_PLAUSIBLE_SHARE:
             return False
