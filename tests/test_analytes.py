@@ -22,7 +22,6 @@ def test_ranges_nest_and_every_listed_unit_converts():
             assert low <= each.usual[0] < each.usual[1] <= high, each.name
 
 
-# The factors are those of the AMA Manual of Style's table.
 @pytest.mark.parametrize(
     ("name", "value", "unit", "expected"),
     [

@@ -4,11 +4,12 @@ import json
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from panels import HEALTHY, PANEL, WIDER, cohort, renamed, saved, screened, table
 
 import hilum
+from hilum.bundles.bundle import open_bundle
 from hilum.readers import find_inputs
 
 CODED = [
@@ -255,3 +256,62 @@ def test_red_and_white_cells_alone_make_no_call(tmp_path):
     row = {"age": "46", "sex": "M", "WBC (G/L)": "4.5", "RBC (T/L)": "5.2", "Hb (g/dL)": "15.5", "Hct (%)": "46"}
     finding = screened(tmp_path, [row])[0].findings["covid"]
     assert (finding.probability > 0.75, finding.call, "too little" in finding.note) == (True, "uncertain", True)
+
+
+def test_a_list_of_symptoms_is_read_as_their_columns_are(tmp_path):
+    named = ("cough", "fever", "loss of smell")
+    columns = dict.fromkeys(open_bundle("symptoms-starter").card.columns, "no") | {
+        name.replace(" ", "_"): "yes" for name in named
+    }
+    listed, apart = (
+        screened(tmp_path, [row], models="symptoms-starter")
+        for row in ({"patient": "a", "symptoms": ";".join(named)}, columns)
+    )
+    assert probability(listed) == probability(apart)
+
+
+HEADINGS = [
+    "patient",
+    "age",
+    "sex",
+    "date",
+    "DOB",
+    "symptoms",
+    "WBC",
+    "Lymph",
+    "CRP (mg/L)",
+    "CRP unit",
+    "LDH",
+    "SpO2",
+    "x",
+]
+HEADINGS += ["test", "value", "unit", "status", ""]
+TEXTS = [
+    "",
+    "5",
+    "0",
+    "7,500",
+    "1.234",
+    "<5",
+    "1e400",
+    "M",
+    "cough",
+    "2020-03-01",
+    "1:99 PM",
+    "%",
+    "mg/L",
+    "CRP",
+    "age",
+    "yes",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(HEADINGS), min_size=2, max_size=8),
+    st.lists(st.lists(st.sampled_from(TEXTS), min_size=8, max_size=8), max_size=3),
+)
+def test_no_table_raises(tmp_path, headings, rows):
+    results = screened(tmp_path, "\n".join(";".join(row[: len(headings)]) for row in [headings, *rows]))
+    assert results
+    assert all(each.reason or each.findings for each in results)

@@ -53,12 +53,9 @@ def triage(
     page = None if report is None else Path(report).resolve()
     found = find_inputs(map(Path, as_list(paths)), skip=lambda path: path == page, columns=screener.columns)
     inputs = list(islice(found, MAX_INPUTS + 1))
-    screened = [] if len(inputs) > MAX_INPUTS else list(_screened(screener, inputs, bedside))
-    if (
-        problem := f"There are more than {MAX_INPUTS} inputs."
-        if len(inputs) > MAX_INPUTS
-        else not_one_patient(screened, bedside)
-    ):
+    too_many = len(inputs) > MAX_INPUTS
+    screened = [] if too_many else list(_screened(screener, inputs, bedside))
+    if problem := f"There are over {MAX_INPUTS} inputs." if too_many else not_one_patient(screened, bedside):
         alone = " The vital signs and symptoms alone are urgent." * (decide(table, bedside, ()).level == Level.URGENT)
         raise UsageError("different_patients", problem, f"Give the inputs of one patient.{alone}")
 
@@ -85,9 +82,8 @@ def _models(names: StrPath | Sequence[StrPath]) -> tuple[Screener, list[Model]]:
         return model.modality.joins or set() < groups <= {"symptom", "vital", "person"}
 
     opened = [(name, open_model(name)) for name in as_list(names)]
-    return open_screener(name for name, model in opened if not reads_no_file(model)), [
-        model for _, model in opened if reads_no_file(model)
-    ]
+    screener = open_screener(name for name, model in opened if not reads_no_file(model))
+    return screener, [model for _, model in opened if reads_no_file(model)]
 
 
 def _screened(screener: Screener, inputs: Sequence[Input], bedside: Bedside) -> Iterator[Screened]:

@@ -24,15 +24,12 @@ def decide(
     patient = _patient_facts(bedside.numbers, bedside.on_oxygen, results)
     signs = [patient, *(_patient_facts({**bedside.numbers, **each}, False, results) for each in filed if each)]
     findings = [{**patient, **each} for result in results for each in _finding_facts(result)]
-    positive = [
-        each for each in findings if each["call"] == [Call.POSITIVE] or not SOUNDS.intersection(_words(each, "kind"))
-    ]
+    # A sound can raise the level to priority, when it is positive, and can do nothing else.
+    others = [each for each in findings if SOUNDS.isdisjoint(_words(each, "kind"))]
+    positive = [each for each in findings if Call.POSITIVE in _words(each, "call")]
     said = {
-        # A sound can raise the level to priority, when it is positive, and can do nothing else.
-        Level.URGENT: _said(
-            rules.urgent, signs + [each for each in findings if not SOUNDS.intersection(_words(each, "kind"))]
-        ),
-        Level.PRIORITY: _said(rules.priority, signs + positive),
+        Level.URGENT: _said(rules.urgent, signs + others),
+        Level.PRIORITY: _said(rules.priority, signs + others + positive),
         Level.ROUTINE: _said(rules.routine, [patient]),
     }
     level = next((level for level, lines in said.items() if lines), Level.NOT_ASSESSED)
@@ -41,9 +38,8 @@ def decide(
     if level == Level.NOT_ASSESSED:
         cause = "SpO2 and the breathing rate are needed." if unmeasured else "No rule covers these vital signs."
         lines = [(f"Nothing that is known raises the level. {cause}", "" if unmeasured else "Ask a clinician.")]
-    lines += (
-        [("", action) for action in unmeasured] + _said(rules.advice, [patient, *findings]) + list(_unused(results))
-    )
+    lines += [("", action) for action in unmeasured]
+    lines += [*_said(rules.advice, [patient, *findings]), *_unused(results)]
     reasons = [*(reason for reason, _ in lines), _NOT_LOOKED_FOR * (level == Level.ROUTINE)]
     actions = [_FIRST_ACTIONS.get(level, ""), *(action for _, action in lines)]
     return Triage(level, _distinct(reasons), _distinct(actions), tuple(_missing(bedside, results)), tuple(results))

@@ -67,7 +67,7 @@ class Cells:
         """Given the file's decimal mark, if it shows one."""
         flags = self.where(lambda cell: cell.may_be_thousands and cell.mark != mark)
         if mark != ".":
-            flags |= [bool("." in text and _GROUPED.fullmatch(text)) for text in self._texts]
+            flags |= np.array([bool("." in text and _GROUPED.fullmatch(text)) for text in self._texts], bool)
         return flags
 
 

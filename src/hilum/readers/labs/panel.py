@@ -129,14 +129,10 @@ class LabPanel(Content):
         return LabPanel(Panels(series, own.lines[row], fields, own.unknown, own.sheet), 0)
 
 
-def panels_of(columns: Mapping[str, Sequence[float]], count: int) -> Panels:
-    """Of values that are already in their analytes' own units."""
-    series = {name: Series.empty(count) for name in columns}
-    for name, each in series.items():
-        each.values[:] = columns[name]
-        each.conversions.append(Conversion(analyte(name).unit))
-    return Panels(series, np.arange(1, count + 1))
-
-
 def panel_of(values: Mapping[str, float]) -> LabPanel:
-    return LabPanel(panels_of({name: [value] for name, value in values.items()}, 1), 0)
+    """Of values that are already in their analytes' own units."""
+    series = {name: Series.empty(1) for name in values}
+    for name, each in series.items():
+        each.values[0] = values[name]
+        each.conversions.append(Conversion(analyte(name).unit))
+    return LabPanel(Panels(series, np.ones(1, np.intp)), 0)

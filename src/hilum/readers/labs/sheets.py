@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hilum.analytes import in_group
 from hilum.analytes.names import identify
 from hilum.analytes.units import parse_unit
 from hilum.readers.columns import Column, Table
@@ -35,6 +36,9 @@ def header_merit(headings: Sequence[str], mapping: Mapping[str, str], wanted: Co
     names = column_names(headings, _ALIASES)
     if long_parts(names):
         return len(headings) + len(PARTS)
+    if "symptoms" in names and (tests or "path" not in names):
+        # Under another separator, a cell that lists symptoms would pass for a header.
+        tests += len(in_group("symptom"))
     return tests and tests + len({"patient", "age", "sex"}.intersection(names))
 
 
