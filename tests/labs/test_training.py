@@ -110,3 +110,13 @@ def test_the_starter_holds_its_cards_figures_on_its_held_out_patients(data, tmp_
     figures = {each.name: each.estimate.value for each in open_bundle("labs-starter").card.figures}
     wuhan = hilum.evaluate("labs-starter", saved(tmp_path / "wuhan.csv", labs_data.wuhan(data)))
     assert wuhan.findings["covid"].auc == pytest.approx(figures["AUC in Wuhan"], abs=0.002)
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("Negative", "POSITIVE"), ("Not detected", "Detected")])
+def test_a_swabs_result_serves_as_the_label(labels, tmp_path):
+    rows = cohort(40)
+    worded = [row | {"label": labels[row["label"] == "covid"]} for row in rows]
+    first, second = (
+        hilum.evaluate("labs-starter", saved(tmp_path / "a.csv", each)).findings["covid"] for each in (rows, worded)
+    )
+    assert (second.auc, second.positives, second.negatives) == (first.auc, 20, 20)

@@ -9,7 +9,9 @@ from hilum.readers.values import words
 MAX_CLASSES = 32
 # Names for the class that is no finding.
 _HEALTHY = {"normal", "healthy", "negative", "neg", "control", "clear", "none", "no", "false", "0"}
-_HEALTHY |= {"no finding", "no findings"}
+_HEALTHY |= {"no finding", "no findings", "not detected"}
+# Where a bundle has one finding, these can only mean it.
+_AFFIRMING = {"positive", "pos", "detected", "yes", "true", "1"}
 _DENIAL = re.compile(r"(?:no|non|not|without) (.+)|non(covid)|(.+) negative")
 _COVID = re.compile(r"(covid ?(19)?|sars cov 2)( pneumonia| positive)?")
 _OTHER_PNEUMONIA = re.compile(r"(.+ )?pneumonia")
@@ -42,7 +44,7 @@ def side_of(label: str, name: str, positive: Collection[str], classes: Collectio
         return label in positive
     if denied := _denied(label):
         return False if _includes(denied, name) else None
-    if _includes(name, label):
+    if _includes(name, label) or (len(classes) == 2 and _plain(label) in _AFFIRMING):
         return True
     return False if is_healthy(label) or any(_includes(each, label) for each in classes) else None
 

@@ -111,7 +111,8 @@ class Search:
     def _at(self, column: int, deviations: Matrix) -> Matrix:
         """Without the training patients' averages, the reference range stands in for them."""
         scales, analyte = self.features.preparation.scales, self.features.analytes[column]
-        least, most = analyte.plausible
+        # A tenth of the skew is about the least that a laboratory reports.
+        least, most = max(analyte.plausible[0], analyte.skew / 10 if analyte.skew else -np.inf), analyte.plausible[1]
         if column < len(scales):
             return scales[column].restored(deviations).clip(least, most)
         low, high = analyte.reference if analyte.unit else (0, 2 * self.panel[column])
