@@ -67,6 +67,7 @@ SAME = {
     "a column of units": [renamed(PANEL, {"CRP (mg/L)": ("CRP", "8.5")}) | {"CRP unit": "mg/dL"}],
     "thousands": [renamed(PANEL, {"WBC (10^9/L)": ("Leukocytes (/µL)", "5,200")})],
     "the one plausible unit": [renamed(PANEL, {"WBC (10^9/L)": ("WBC", "5200"), "CRP (mg/L)": ("CRP", "85")})],
+    "a swab beside them": [PANEL | {"test": "", "result": "pending"}],
     "one test a row": long_rows(),
     "HL7": hl7(CODED),
     "HL7 as on the wire": "\x0b" + hl7(CODED) + "\x1c\r",

@@ -22,6 +22,7 @@ from hilum.readers.values import FIELD_ALIASES, is_blank, words
 _ALIASES = FIELD_ALIASES | dict.fromkeys(("id", "pid"), "patient")
 _ALIASES |= dict.fromkeys(("patient_name", "full_name"), "name")
 _ALIASES |= dict.fromkeys(("dob", "date_of_birth", "birthdate"), "birth_date")
+_FEW_TESTS = 3
 _UNIT_HEADING = re.compile(r"(.+?)[\W_]+(?:units?|uom)\W*", re.IGNORECASE)
 
 
@@ -50,7 +51,9 @@ def read_panels(table: Table, mapping: Mapping[str, str], wanted: Collection[str
     for name in ("patient", "label", "sex"):
         if names.count(name) > 1:
             raise malformed(f"has two columns for '{name}'", "Rename or remove one.")
-    parts = long_parts(names)
+    # A wide table may also name a `test` and its `result`: the swab's.
+    blood_tests = sum(any(each.group == "blood" for each in identify(column.heading).candidates) for column in renamed)
+    parts = long_parts(names) if blood_tests < _FEW_TESTS else {}
     if parts:
         table, observations = regrouped(table, names, parts)
         names = [name for place, name in enumerate(names) if place not in parts.values()]
