@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,11 @@ def open_model(name: StrPath) -> Model:
 
 
 def open_screener(names: StrPath | Iterable[StrPath], kind: str | None = None) -> Screener:
-    """With the named models, and the starters for the other kinds."""
-    given = [open_model(name) for name in as_list(names)]
+    return screener_of([open_model(name) for name in as_list(names)], kind)
+
+
+def screener_of(given: Sequence[Model], kind: str | None = None) -> Screener:
+    """With these models, and the starters for the other kinds."""
     models = {model.modality.kind: model for model in given}
     if len(models) < len(given):
         raise UsageError("two_models", "Two of the models are for the same kind of input.", "Name one for each kind.")

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from hilum.analytes import analyte
 from hilum.api import StrPath, as_list
-from hilum.api.models import open_model, open_screener
+from hilum.api.models import open_model, screener_of
 from hilum.errors import UsageError
 from hilum.readers import Content, Input, find_inputs
 from hilum.reports.destinations import check_page
@@ -81,9 +81,8 @@ def _models(names: StrPath | Sequence[StrPath]) -> tuple[Screener, list[Model]]:
         groups = {analyte(name).group for name in model.bundle.card.columns}
         return model.modality.joins or set() < groups <= {"symptom", "vital", "person"}
 
-    opened = [(name, open_model(name)) for name in as_list(names)]
-    screener = open_screener(name for name, model in opened if not reads_no_file(model))
-    return screener, [model for _, model in opened if reads_no_file(model)]
+    opened = [open_model(name) for name in as_list(names)]
+    return screener_of(list(filterfalse(reads_no_file, opened))), list(filter(reads_no_file, opened))
 
 
 def _screened(screener: Screener, inputs: Sequence[Input], bedside: Bedside) -> Iterator[Screened]:

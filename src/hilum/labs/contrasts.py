@@ -21,7 +21,6 @@ _KAPPA_NEGATIVE, _KAPPA_POSITIVE = 0.02, 1.0
 # Values are tried as far as this from the training patients' mean, in standard deviations.
 _TRIED = np.linspace(-2.5, 2.5, 9)
 _ON_THE_WAY = np.linspace(0, 1, 9)
-_KEPT_VARIANCE = 0.9
 _MAX_CHANGES = 12
 
 
@@ -66,7 +65,7 @@ class Search:
         return kept
 
     def _shrunk(self, current: Matrix, side: float) -> Matrix:
-        """Take each change back as far as it can go, or altogether. The last one made is the likeliest to overshoot."""
+        """Take each change back as far as it can go, or altogether."""
         changed = [column for column in self.conversions if current[column] != self.panel[column]]
         while changed:
             ways = {column: self.panel[column] + _ON_THE_WAY * (current - self.panel)[column] for column in changed}
@@ -97,10 +96,7 @@ class Search:
             steps /= [np.ptp(each.reference) / 2 or 1 for each in features.analytes[: steps.shape[1]]]
         costs = _BETA * np.abs(steps).sum(axis=1) + np.square(steps).sum(axis=1)
         if features.preparation.covariance:
-            # The best linear autoencoder keeps the principal components, so its error lies along the others.
-            inverse_variances, axes = np.linalg.eigh(features.precision)
-            kept = np.searchsorted(np.cumsum(1 / inverse_variances), _KEPT_VARIANCE * np.sum(1 / inverse_variances)) + 1
-            costs += _GAMMA * np.square((features.imputed(scores[:1]) + steps) @ axes[:, kept:]).sum(axis=1)
+            costs += _GAMMA * np.square((features.imputed(scores[:1]) + steps) @ features.minor_axes).sum(axis=1)
         return np.where(features.is_refused(trials), np.inf, side * self.score(trials)), costs
 
     def _tried(self, column: int) -> Matrix:

@@ -20,6 +20,7 @@ MAX_DEVIATIONS = 4.0
 # A count and its percentage may be of different draws, or rounded. Further apart than both of these, one is wrong.
 _APART_RATIO, _APART_COUNT = 3.0, 1.0
 _NAMED_VALUES = 8
+_KEPT_VARIANCE = 0.9
 
 Verdict = Refusal | tuple[Reason, ...]
 """Why a panel cannot be scored, or else its warnings."""
@@ -47,6 +48,13 @@ class Features:
     @cached_property
     def precision(self) -> Matrix:
         return np.linalg.inv(np.array(self.preparation.covariance))
+
+    @cached_property
+    def minor_axes(self) -> Matrix:
+        """The best linear autoencoder keeps the principal components, so its error lies along these others."""
+        inverse_variances, axes = np.linalg.eigh(self.precision)
+        kept = np.searchsorted(np.cumsum(1 / inverse_variances), _KEPT_VARIANCE * np.sum(1 / inverse_variances)) + 1
+        return axes[:, kept:]
 
     @cached_property
     def _donors(self) -> Matrix:

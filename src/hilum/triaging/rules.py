@@ -17,7 +17,6 @@ from hilum.errors import UsageError
 from hilum.results import Call
 from hilum.storage import data_folder, read_toml
 from hilum.triaging.bedside import VITALS, vocabulary
-from hilum.triaging.outcome import Level
 
 BUILT_IN = Path(__file__).with_name("rules.toml")
 KINDS = {
@@ -117,9 +116,6 @@ class Rules(Record):
     priority: tuple[Rule, ...] = ()
     routine: tuple[Rule, ...] = ()
     advice: tuple[Rule, ...] = ()
-
-    def of(self, level: Level) -> tuple[Rule, ...]:
-        return () if level == Level.NOT_ASSESSED else tuple(getattr(self, level))
 
     @model_validator(mode="after")
     def _keeps_the_safety_rules(self) -> Self:

@@ -18,7 +18,8 @@ class _Entry(NamedTuple):
     address: str
     resource: Resource
     container: Resource
-    """The resource within which `#id` is resolved."""
+    contained: Mapping[str, Resource]
+    """The container's resources, by `#id`."""
 
 
 def read_fhir(data: bytes, mapping: Mapping[str, str], wanted: Collection[str]) -> Panels:
@@ -26,7 +27,7 @@ def read_fhir(data: bytes, mapping: Mapping[str, str], wanted: Collection[str]) 
     entries = list(_entries(json.loads(data), ""))
     patients = {
         key: resource
-        for address, resource, container in entries
+        for address, resource, container, _ in entries
         if resource.get("resourceType") == "Patient"
         for key in ((address, f"Patient/{resource.get('id')}") if container is resource else ())
     }
@@ -54,8 +55,9 @@ def read_fhir(data: bytes, mapping: Mapping[str, str], wanted: Collection[str]) 
 
 
 def _entries(resource: Resource, address: str) -> Iterator[_Entry]:
-    yield _Entry(address, resource, resource)
-    yield from (_Entry("", each, resource) for each in resource.get("contained", ()))
+    contained = {f"#{each.get('id')}": each for each in resource.get("contained", ())}
+    yield _Entry(address, resource, resource, contained)
+    yield from (_Entry("", each, resource, contained) for each in resource.get("contained", ()))
     for entry in resource.get("entry", ()) if resource.get("resourceType") == "Bundle" else ():
         yield from _entries(entry.get("resource", {}), entry.get("fullUrl", ""))
 
@@ -68,9 +70,8 @@ def _owner(entry: _Entry, patients: Mapping[str, Resource]) -> Owner | None:
     if not isinstance(stated, dict):
         return None
     reference = stated.get("reference", "").partition("/_history/")[0]
-    contained = {f"#{each.get('id')}": each for each in entry.container.get("contained", ())}
     relative = "/".join(reference.split("/")[-2:])
-    if reference and (patient := contained.get(reference) or patients.get(reference) or patients.get(relative)):
+    if reference and (patient := entry.contained.get(reference) or patients.get(reference) or patients.get(relative)):
         return id(patient), _subject(patient)
     identifier = stated.get("identifier", {}).get("value") or reference.rpartition("/")[2]
     return reference or identifier or stated.get("display"), Subject(
